@@ -1,0 +1,1 @@
+"""Comparisons with peers and with published results. Not installed."""

@@ -1,0 +1,1 @@
+"""Compile scikit-learn forests to C."""

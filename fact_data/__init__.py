@@ -1,0 +1,1 @@
+"""What FACT data are: camera, events, calibration, file formats and the wire format."""

@@ -1,0 +1,1 @@
+"""Real-time gamma-ray event filter for the FACT telescope."""

@@ -1,0 +1,1 @@
+"""The `fact-filter` command line."""

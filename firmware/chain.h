@@ -1,0 +1,67 @@
+/* The signal chain: ADC counts in, features out. It keeps no state between events. */
+#ifndef FF_CHAIN_H
+#define FF_CHAIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "feature_list.h"
+
+enum {
+    FF_PIXELS = 1440,
+    FF_CELLS = 1024,
+    FF_CHIPS = 160,
+    FF_NEIGHBOURS = 6,
+    FF_MIN_SAMPLES = 144,
+};
+
+/* The camera in CHID order, from fact_data.camera. */
+typedef struct {
+    double x_mm[FF_PIXELS], y_mm[FF_PIXELS];
+    int16_t neighbours[FF_PIXELS][FF_NEIGHBOURS]; /* padded with -1 */
+} ff_camera;
+
+/* Cleaning levels; a model carries those that it was trained with. */
+typedef struct {
+    float core_pe, boundary_pe, time_limit_samples;
+    int32_t min_pixels;
+} ff_cleaning;
+
+/* A calibration as it travels: little-endian float32 at any alignment. */
+typedef struct {
+    uint32_t n_samples;
+    const uint8_t *baseline_mv;       /* [pixel][cell] */
+    const uint8_t *cell_gain_mv;      /* [pixel][cell] */
+    const uint8_t *trigger_offset_mv; /* [pixel][sample] */
+    const uint8_t *cell_time_samples; /* [chip][cell] */
+    const uint8_t *integral_gain;     /* [pixel], mV x samples per photo-electron */
+    const uint8_t *delay_samples;     /* [pixel] */
+    const uint8_t *bad_pixels;        /* [pixel], one byte each */
+} ff_constants;
+
+/* A calibration as the chain wants it. Read-only once prepared, so threads can share it. */
+typedef struct ff_tables ff_tables;
+/* Scratch memory of one thread; it holds the last event's image. */
+typedef struct ff_image ff_image;
+/* The caller allocates both, aligned to 64 bytes. */
+extern const size_t ff_tables_bytes, ff_image_bytes;
+
+/* Charge and arrival time of every pixel: the vector code, built once per instruction set. */
+typedef void ff_extractor(const ff_tables *, const uint8_t *samples, const uint8_t *start_cells,
+                          ff_image *);
+
+typedef struct {
+    ff_camera camera;
+    ff_cleaning cleaning;
+    ff_extractor *extract;
+} ff_chain;
+
+/* Returns NULL, or why the constants cannot be used. */
+const char *ff_prepare(ff_tables *, const ff_constants *);
+
+/* `samples` is int16 [pixel][n_samples] and `start_cells` int16 [pixel], both little-endian and
+ * at any alignment. Returns NULL, or why the event cannot be judged. */
+const char *ff_describe(const ff_chain *, const ff_tables *, const uint8_t *samples,
+                        const uint8_t *start_cells, ff_image *, float features[FF_N_FEATURES]);
+
+#endif

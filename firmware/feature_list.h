@@ -1,0 +1,29 @@
+/* The features of an event: one row of floats, with FACT-Tools' names, units and coordinates.
+ * Lengths are in mm, charges in photo-electrons, times in samples, delta in radians. */
+#ifndef FF_FEATURE_LIST_H
+#define FF_FEATURE_LIST_H
+
+/* Measured by the chain. Without an image all are NaN, except the last two, which describe
+ * the pixels outside the image and so measure the sky. */
+#define FF_MEASURED_FEATURES(X)                                                          \
+    X(size) X(num_pixel_in_shower) X(num_islands) X(cog_x) X(cog_y)                      \
+    X(length) X(width) X(delta)                                                          \
+    X(skewness_long) X(skewness_trans) X(kurtosis_long) X(kurtosis_trans)                \
+    X(concentration_cog) X(concentration_core)                                           \
+    X(concentration_one_pixel) X(concentration_two_pixel)                                \
+    X(leakage1) X(leakage2) X(photoncharge_shower_variance)                              \
+    X(arrival_time_shower_mean) X(timespread) X(time_gradient_slope_long)                \
+    X(photoncharge_pedestal_mean) X(photoncharge_pedestal_variance)
+
+/* Computed from size, length and width by ff_derive. */
+#define FF_DERIVED_FEATURES(X) X(area) X(log_size) X(size_area) X(area_size_cut_var)
+
+#define FF_INDEX(name) FF_##name,
+enum { FF_MEASURED_FEATURES(FF_INDEX) FF_DERIVED_FEATURES(FF_INDEX) FF_N_FEATURES };
+#undef FF_INDEX
+enum { FF_N_MEASURED = FF_area };
+
+/* Fill the derived features of a row whose measured ones are set. */
+void ff_derive(float features[FF_N_FEATURES]);
+
+#endif
