@@ -1,0 +1,40 @@
+# To call these functions, add firmware/estimate.c to your extension's sources.
+from libc.stdint cimport uint8_t
+
+
+cdef extern from "estimate.h" nogil:
+    enum:
+        FF_N_FEATURES, FF_N_INPUTS, FF_N_FORESTS, FF_NO_REGION, FF_ON_REGION, FF_OFF_REGIONS
+
+    ctypedef struct ff_forest:
+        void (*predict)(const float *row, double *out) noexcept nogil
+        uint8_t n_inputs
+        uint8_t inputs[FF_N_INPUTS]
+
+    ctypedef struct ff_model:
+        ff_forest forests[FF_N_FORESTS]
+        bint logistic
+        float threshold, source_threshold, source_radius_mm
+
+    ctypedef struct ff_position:
+        float x_mm, y_mm
+
+    ctypedef struct ff_estimate:
+        float score
+        ff_position source
+        float energy_gev
+
+    void ff_estimate_event(const ff_model *, const float *features, ff_estimate *)
+    bint ff_inputs(const float *features, float *inputs)
+    void ff_conclude(bint logistic, const float *inputs, const double *outputs, ff_estimate *)
+    float ff_theta2_mm2(ff_position, ff_position source, int region)
+    bint ff_regions_apart(ff_position source, float radius_mm)
+    bint ff_uses_source(const ff_model *, const ff_position *source)
+    int ff_region(const ff_model *, const ff_estimate *, const ff_position *source)
+    bint ff_selects(const ff_model *, const ff_estimate *, const ff_position *source, bint keep_off)
+
+
+cdef class CompiledModel:
+    cdef ff_model c
+    cdef readonly object model
+    cdef readonly dict forests
