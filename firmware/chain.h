@@ -12,7 +12,7 @@ enum {
     FF_CELLS = 1024,
     FF_CHIPS = 160,
     FF_NEIGHBOURS = 6,
-    FF_MIN_SAMPLES = 144,
+    FF_MIN_SAMPLES = 136,
 };
 
 /* The camera in CHID order, from fact_data.camera. */
@@ -46,14 +46,14 @@ typedef struct ff_image ff_image;
 /* The caller allocates both, aligned to 64 bytes. */
 extern const size_t ff_tables_bytes, ff_image_bytes;
 
-/* Charge and arrival time of every pixel: the vector code, built once per instruction set. */
-typedef void ff_extractor(const ff_tables *, const uint8_t *samples, const uint8_t *start_cells,
-                          ff_image *);
+/* The vector code, built once per instruction set. A cross build has only the baseline one. */
+typedef struct ff_kernels ff_kernels;
+extern const ff_kernels ff_kernels_baseline, ff_kernels_avx2, ff_kernels_avx512;
 
 typedef struct {
     ff_camera camera;
     ff_cleaning cleaning;
-    ff_extractor *extract;
+    const ff_kernels *kernels;
 } ff_chain;
 
 /* Returns NULL, or why the constants cannot be used. */

@@ -1,0 +1,185 @@
+# distutils: sources = firmware/chain.c firmware/calibration.c firmware/traces_simd.c firmware/spikes.c firmware/baseline.c firmware/pulse.c firmware/cleaning.c firmware/hillas.c firmware/derive.c
+# cython: boundscheck=False, wraparound=False
+"""The boundary to the C chain. `fact_filter.chain.Chain` is the interface to use."""
+
+from libc.string cimport memcpy, memset
+
+import mmap
+
+import numpy as np
+
+from fact_data import camera
+from fact_data.errors import DataError
+
+cdef extern from "image.h" nogil:
+    """
+    #define FF_NAME(name) #name " "
+    static const char *const feature_names = FF_MEASURED_FEATURES(FF_NAME) FF_DERIVED_FEATURES(FF_NAME);
+    #ifndef __x86_64__
+    #define ff_kernels_avx2 ff_kernels_baseline
+    #define ff_kernels_avx512 ff_kernels_baseline
+    #endif
+    """
+    const char *feature_names
+    const ff_kernels ff_kernels_baseline, ff_kernels_avx2, ff_kernels_avx512
+
+    ctypedef struct ff_pixels:
+        int count
+        int16_t *pixel
+
+    ctypedef struct image_fields "ff_image":
+        const ff_chain *chain
+        const ff_tables *tables
+        float *charge_pe
+        float *arrival_samples
+        uint8_t *measured
+        uint8_t *selected
+        ff_pixels shower
+
+    float ff_charge(ff_image *, int pixel)
+    void ff_clean(ff_image *)
+    void ff_parametrise(ff_image *, float *features)
+
+FEATURES = tuple(feature_names.decode().split())
+MEASURED = FEATURES[:FF_N_MEASURED]
+
+
+cdef const uint8_t *address(array) except NULL:
+    cdef const uint8_t[::1] view = array.reshape(-1).view(np.uint8)
+    return &view[0]
+
+
+cdef void *pages(memory) except NULL:
+    cdef uint8_t[::1] view = memory
+    return &view[0]
+
+
+cdef allocate(size_t size):
+    """Whole pages: aligned, zeroed, and returned to the system as soon as they are freed."""
+    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+
+
+cdef check(const char *problem):
+    if problem != NULL:
+        raise DataError(problem.decode())
+
+
+cdef class Tables:
+    """A calibration, prepared for the chain. Threads may share it."""
+
+    def __cinit__(self, calibration):
+        cdef ff_constants constants
+        floats = [
+            np.ascontiguousarray(array, "<f4")
+            for array in (
+                calibration.baseline_mv, calibration.cell_gain_mv, calibration.trigger_offset_mv,
+                calibration.cell_time_samples, calibration.integral_gain, calibration.delay_samples,
+            )
+        ]
+        self.n_samples = constants.n_samples = calibration.n_samples
+        constants.baseline_mv = address(floats[0])
+        constants.cell_gain_mv = address(floats[1])
+        constants.trigger_offset_mv = address(floats[2])
+        constants.cell_time_samples = address(floats[3])
+        constants.integral_gain = address(floats[4])
+        constants.delay_samples = address(floats[5])
+        constants.bad_pixels = address(calibration.bad_pixels)
+        self.memory = allocate(ff_tables_bytes)
+        self.c = <ff_tables *>pages(self.memory)
+        cdef const char *problem
+        with nogil:
+            problem = ff_prepare(self.c, &constants)
+        check(problem)
+
+
+cdef class Workspace:
+    """The scratch memory of one thread."""
+
+    def __cinit__(self):
+        self.memory = allocate(ff_image_bytes)
+        self.c = <ff_image *>pages(self.memory)
+
+
+cdef class Settings:
+    """The camera, the cleaning levels and the vector code to use. Threads may share it."""
+
+    def __cinit__(self, cleaning, str instruction_set):
+        memcpy(self.c.camera.x_mm, address(camera.X_MM), sizeof(self.c.camera.x_mm))
+        memcpy(self.c.camera.y_mm, address(camera.Y_MM), sizeof(self.c.camera.y_mm))
+        memcpy(self.c.camera.neighbours, address(camera.NEIGHBOURS), sizeof(self.c.camera.neighbours))
+        self.c.cleaning = ff_cleaning(
+            cleaning.core_pe, cleaning.boundary_pe, cleaning.time_limit_samples, cleaning.min_pixels)
+        if instruction_set == "avx512":
+            self.c.kernels = &ff_kernels_avx512
+        elif instruction_set == "avx2":
+            self.c.kernels = &ff_kernels_avx2
+        else:
+            self.c.kernels = &ff_kernels_baseline
+
+    cdef const char *describe(
+        self, const ff_tables *tables, const uint8_t *samples, const uint8_t *start_cells,
+        ff_image *image, float *features
+    ) noexcept nogil:
+        return ff_describe(&self.c, tables, samples, start_cells, image, features)
+
+
+def describe_event(
+    Settings settings not None, Tables tables not None, Workspace workspace not None,
+    const int16_t[:, ::1] samples, const int16_t[::1] start_cells, float[::1] features,
+):
+    """Fill `features`. The arrays hold little-endian values."""
+    if samples.shape[0] != FF_PIXELS or samples.shape[1] != tables.n_samples:
+        raise DataError(
+            f"the event has {samples.shape[0]} x {samples.shape[1]} samples, "
+            f"but its calibration is for {FF_PIXELS} x {tables.n_samples}"
+        )
+    assert start_cells.shape[0] == FF_PIXELS and features.shape[0] == FF_N_FEATURES
+    cdef const char *problem
+    with nogil:
+        problem = ff_describe(
+            &settings.c, tables.c, <const uint8_t *>&samples[0, 0],
+            <const uint8_t *>&start_cells[0], workspace.c, &features[0])
+    check(problem)
+
+
+def describe_pixels(
+    Settings settings not None, Tables tables not None, Workspace workspace not None,
+    const float[::1] charge_pe, const float[::1] arrival_samples, float[::1] features,
+):
+    """Fill `features` from given charges and times: the chain from the cleaning onward."""
+    assert charge_pe.shape[0] == arrival_samples.shape[0] == FF_PIXELS
+    assert features.shape[0] == FF_N_FEATURES
+    cdef image_fields *image = <image_fields *>workspace.c
+    cdef int pixel
+    image.chain, image.tables = &settings.c, tables.c
+    memcpy(image.charge_pe, &charge_pe[0], FF_PIXELS * sizeof(float))
+    memcpy(image.arrival_samples, &arrival_samples[0], FF_PIXELS * sizeof(float))
+    memset(image.measured, 1, FF_PIXELS)
+    image.shower.count = FF_PIXELS
+    for pixel in range(FF_PIXELS):
+        image.shower.pixel[pixel] = pixel
+    ff_clean(workspace.c)
+    ff_parametrise(workspace.c, &features[0])
+    ff_derive(&features[0])
+
+
+def all_pixels(Workspace workspace not None):
+    """Charge, arrival time and selection after a `describe_` call, whose inputs must be alive."""
+    cdef image_fields *image = <image_fields *>workspace.c
+    cdef int pixel
+    for pixel in range(FF_PIXELS):
+        ff_charge(workspace.c, pixel)
+    return (
+        np.array(<float[:FF_PIXELS]>image.charge_pe),
+        np.array(<float[:FF_PIXELS]>image.arrival_samples),
+        np.array(<uint8_t[:FF_PIXELS]>image.selected, bool),
+    )
+
+
+def derive_rows(float[:, ::1] rows):
+    """Fill the derived features of each row."""
+    assert rows.shape[1] == FF_N_FEATURES
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(rows.shape[0]):
+            ff_derive(&rows[row, 0])

@@ -1,0 +1,184 @@
+/* The features of a cleaned image, defined as in FACT-Tools. */
+#include "image.h"
+#include "portable.h"
+
+/* Pixels in a line have no width. Moments across such an image are reported as 0. */
+#define MIN_SPREAD_MM 1e-3
+/* A pixel counts as inside the ellipse if its centre is within a tenth of the pitch of it. */
+#define CORE_TOLERANCE_MM 0.95
+
+typedef struct {
+    double size, x, y, length, width, cos_delta, sin_delta;
+} ellipse;
+
+typedef struct {
+    double along, across;
+} offset;
+
+#define EACH_PIXEL(name, image) \
+    for (int i = 0, name; i < (image)->shower.count && (name = (image)->shower.pixel[i], 1); i++)
+
+static double square(double x) { return x * x; }
+
+static offset from_centre(const ff_image *image, const ellipse *e, int pixel)
+{
+    const double dx = image->chain->camera.x_mm[pixel] - e->x;
+    const double dy = image->chain->camera.y_mm[pixel] - e->y;
+    return (offset){dx * e->cos_delta + dy * e->sin_delta, dy * e->cos_delta - dx * e->sin_delta};
+}
+
+/* The axes are the roots of the eigenvalues of the charge-weighted covariance. */
+static ellipse fit_ellipse(const ff_image *image, float *features)
+{
+    const ff_camera *camera = &image->chain->camera;
+    ellipse e = {0};
+    EACH_PIXEL(pixel, image) {
+        e.size += image->charge_pe[pixel];
+        e.x += image->charge_pe[pixel] * camera->x_mm[pixel];
+        e.y += image->charge_pe[pixel] * camera->y_mm[pixel];
+    }
+    e.x /= e.size;
+    e.y /= e.size;
+    double xx = 0, yy = 0, xy = 0;
+    EACH_PIXEL(pixel, image) {
+        const double dx = camera->x_mm[pixel] - e.x, dy = camera->y_mm[pixel] - e.y;
+        xx += image->charge_pe[pixel] * dx * dx;
+        yy += image->charge_pe[pixel] * dy * dy;
+        xy += image->charge_pe[pixel] * dx * dy;
+    }
+    const double split = ff_sqrt(square(xx - yy) + square(2 * xy));
+    const double delta = ff_atan2(2 * xy, xx - yy) / 2;
+    e.length = ff_sqrt((xx + yy + split) / (2 * e.size));
+    e.width = ff_sqrt((xx + yy - split) / (2 * e.size));
+    ff_sincos(delta, &e.sin_delta, &e.cos_delta);
+
+    features[FF_size] = (float)e.size;
+    features[FF_cog_x] = (float)e.x;
+    features[FF_cog_y] = (float)e.y;
+    features[FF_length] = (float)e.length;
+    features[FF_width] = (float)e.width;
+    features[FF_delta] = (float)delta;
+    return e;
+}
+
+static void higher_moments(const ff_image *image, const ellipse *e, float *features)
+{
+    const double per_length = e->length > MIN_SPREAD_MM ? 1 / e->length : 0;
+    const double per_width = e->width > MIN_SPREAD_MM ? 1 / e->width : 0;
+    offset third = {0}, fourth = {0};
+    EACH_PIXEL(pixel, image) {
+        const offset at = from_centre(image, e, pixel);
+        const double l = at.along * per_length, t = at.across * per_width;
+        third.along += image->charge_pe[pixel] * l * l * l;
+        third.across += image->charge_pe[pixel] * t * t * t;
+        fourth.along += image->charge_pe[pixel] * square(l * l);
+        fourth.across += image->charge_pe[pixel] * square(t * t);
+    }
+    features[FF_skewness_long] = (float)(third.along / e->size);
+    features[FF_skewness_trans] = (float)(third.across / e->size);
+    features[FF_kurtosis_long] = (float)(fourth.along / e->size);
+    features[FF_kurtosis_trans] = (float)(fourth.across / e->size);
+}
+
+static void concentrations(const ff_image *image, const ellipse *e, float *features)
+{
+    const double mean = e->size / image->shower.count;
+    double first = 0, second = 0, core = 0, spread = 0;
+    EACH_PIXEL(pixel, image) {
+        const double charge = image->charge_pe[pixel];
+        if (charge > second) second = charge > first ? first : charge;
+        if (charge > first) first = charge;
+        spread += square(charge - mean);
+        const offset at = from_centre(image, e, pixel);
+        const double l = (ff_abs(at.along) - CORE_TOLERANCE_MM) * e->width;
+        const double t = (ff_abs(at.across) - CORE_TOLERANCE_MM) * e->length;
+        if (square(l) + square(t) <= square(e->length * e->width)) core += charge;
+    }
+    features[FF_concentration_one_pixel] = (float)(first / e->size);
+    features[FF_concentration_two_pixel] = (float)((first + second) / e->size);
+    features[FF_concentration_core] = (float)(core / e->size);
+    features[FF_photoncharge_shower_variance] = (float)(spread / (image->shower.count - 1));
+}
+
+static double distance2(const ff_image *image, const ellipse *e, int pixel)
+{
+    const ff_camera *camera = &image->chain->camera;
+    return square(camera->x_mm[pixel] - e->x) + square(camera->y_mm[pixel] - e->y);
+}
+
+/* The neighbour of `pixel` that is nearest to the centroid, leaving out `except`. */
+static int nearest_neighbour(const ff_image *image, const ellipse *e, int pixel, int except)
+{
+    int best = -1;
+    FF_EACH_NEIGHBOUR(other, image, pixel)
+        if (other != except && (best < 0 || distance2(image, e, other) < distance2(image, e, best)))
+            best = other;
+    return best;
+}
+
+/* The share of the pixel under the centroid and of its two nearest neighbours, selected or not. */
+static float concentration_at_centroid(ff_image *image, const ellipse *e)
+{
+    int under = image->shower.pixel[0], next = nearest_neighbour(image, e, under, -1);
+    while (distance2(image, e, next) < distance2(image, e, under)) {
+        under = next;
+        next = nearest_neighbour(image, e, under, -1);
+    }
+    double charge = ff_charge(image, under);
+    charge += ff_charge(image, next);
+    charge += ff_charge(image, nearest_neighbour(image, e, under, next));
+    return (float)(charge / e->size);
+}
+
+static int on_edge(const ff_image *image, int pixel)
+{
+    return image->chain->camera.neighbours[pixel][FF_NEIGHBOURS - 1] < 0;
+}
+
+static void leakage(const ff_image *image, const ellipse *e, float *features)
+{
+    double one_ring = 0, two_rings = 0;
+    EACH_PIXEL(pixel, image) {
+        int near_edge = on_edge(image, pixel);
+        if (near_edge) one_ring += image->charge_pe[pixel];
+        FF_EACH_NEIGHBOUR(other, image, pixel) near_edge |= on_edge(image, other);
+        if (near_edge) two_rings += image->charge_pe[pixel];
+    }
+    features[FF_leakage1] = (float)(one_ring / e->size);
+    features[FF_leakage2] = (float)(two_rings / e->size);
+}
+
+/* Unweighted: mean, standard deviation and the least-squares slope along the major axis. */
+static void timing(const ff_image *image, const ellipse *e, float *features)
+{
+    const int n = image->shower.count;
+    double t = 0, l = 0, tt = 0, ll = 0, lt = 0;
+    EACH_PIXEL(pixel, image) {
+        const double time = image->arrival_samples[pixel];
+        const double along = from_centre(image, e, pixel).along;
+        t += time;
+        l += along;
+        tt += time * time;
+        ll += along * along;
+        lt += along * time;
+    }
+    const double extent = n * ll - l * l;
+    features[FF_arrival_time_shower_mean] = (float)(t / n);
+    features[FF_timespread] = (float)(ff_sqrt(n * tt - t * t) / n);
+    features[FF_time_gradient_slope_long] = extent > 0 ? (float)((n * lt - l * t) / extent) : 0;
+}
+
+void ff_parametrise(ff_image *image, float features[FF_N_FEATURES])
+{
+    for (int i = 0; i < FF_N_MEASURED; i++) features[i] = FF_NAN;
+    if (image->shower.count < image->chain->cleaning.min_pixels) return;
+
+    const ellipse e = fit_ellipse(image, features);
+    higher_moments(image, &e, features);
+    concentrations(image, &e, features);
+    leakage(image, &e, features);
+    timing(image, &e, features);
+    features[FF_concentration_cog] = concentration_at_centroid(image, &e);
+    features[FF_num_pixel_in_shower] = (float)image->shower.count;
+    features[FF_num_islands] = (float)ff_count_islands(image);
+}

@@ -1,0 +1,109 @@
+/* The inside of the signal chain: its data, and its stages in order. See docs/chain.md. */
+#ifndef FF_IMAGE_H
+#define FF_IMAGE_H
+
+#include "chain.h"
+
+/* Traces are int16 in quarters of an ADC count. */
+#define FF_UNITS_PER_COUNT 4
+#define FF_UNITS_PER_MV (FF_UNITS_PER_COUNT * 4096 / 2000.0)
+#define FF_MV(millivolts) ((int16_t)((millivolts) * FF_UNITS_PER_MV))
+
+enum {
+    /* A trace is samples 8 to 135 of a pixel. The other positions count from its start. */
+    FF_FIRST_SAMPLE = 8,
+    FF_TRACE = FF_MIN_SAMPLES - FF_FIRST_SAMPLE,
+    FF_PEAK_FROM = 35 - FF_FIRST_SAMPLE,
+    FF_PEAK_SAMPLES = 60,
+    FF_SCREEN_FROM = 32 - FF_FIRST_SAMPLE,
+    FF_SCREEN_SAMPLES = 64,
+    FF_RISE_SAMPLES = 25,
+    FF_INTEGRAL_SAMPLES = 30,
+    FF_SPIKE_EDGE = FF_MV(20),
+    FF_PIXELS_PER_CHIP = FF_PIXELS / FF_CHIPS,
+};
+
+typedef struct {
+    _Alignas(64) int16_t at[FF_TRACE];
+} ff_trace;
+
+struct ff_tables {
+    /* Each ring of cells repeats its beginning, so that a trace never wraps. Entry i holds cell
+     * i + FF_FIRST_SAMPLE: a trace begins at the entry numbered like its start cell. */
+    int16_t baseline[FF_PIXELS][FF_CELLS + FF_TRACE];
+    int16_t gain_excess_q15[FF_PIXELS][FF_CELLS + FF_TRACE]; /* the gain factor, less one */
+    ff_trace trigger_offset[FF_PIXELS];
+    int16_t cell_time_q8[FF_CHIPS][FF_CELLS];
+    float pe_per_unit[FF_PIXELS], delay_samples[FF_PIXELS];
+    uint8_t bad[FF_PIXELS];
+    uint32_t n_samples;
+    /* Bounds that let the screen skip the gain and trigger offset tables. */
+    int16_t mean_pe_height[FF_PIXELS], least_inverse_gain_q12[FF_PIXELS];
+    int16_t least_trigger_offset[FF_PIXELS];
+};
+
+typedef struct {
+    int count;
+    int16_t pixel[FF_PIXELS];
+} ff_pixels;
+
+struct ff_image {
+    /* The event. */
+    const ff_chain *chain;
+    const ff_tables *tables;
+    const uint8_t *samples;
+    int16_t start_cell[FF_PIXELS];
+    /* One pixel of each chip, and the baseline that they have in common. */
+    ff_trace probes[FF_CHIPS], baseline;
+    /* Valid where `measured` is set: a pixel is measured when a stage first asks for it. */
+    float charge_pe[FF_PIXELS], arrival_samples[FF_PIXELS];
+    uint8_t measured[FF_PIXELS];
+    /* The pixels that survive, as a list and as flags. */
+    ff_pixels shower;
+    uint8_t selected[FF_PIXELS];
+    ff_pixels scratch;
+};
+
+/* Positions are in the trace, heights in its units. */
+typedef struct {
+    int32_t integral;
+    int16_t height, peak, steepest;
+} ff_pulse;
+
+/* traces_simd.c */
+struct ff_kernels {
+    /* Apply the DRS calibration to one pixel, and remove its spikes. */
+    void (*calibrate)(const ff_image *, int pixel, ff_trace *);
+    /* Fill `probes`, and sum those without a bright pulse, in ADC counts. Returns how many. */
+    int (*probe)(ff_image *, ff_trace *sum);
+    /* List in `shower` the pixels that rise high enough to hold a core pixel's charge. */
+    void (*screen)(ff_image *, int16_t lowest_baseline);
+    /* Subtract the baseline from a trace, and find its pulse. */
+    ff_pulse (*find_pulse)(ff_trace *, const ff_trace *baseline);
+};
+
+/* The probe of a chip. The ninth pixel is passed over, since it carries the time marker. */
+static inline int ff_probe_pixel(int chip) { return chip * FF_PIXELS_PER_CHIP + chip % 8; }
+
+/* Visit the neighbours of `pixel` as `name`. */
+#define FF_EACH_NEIGHBOUR(name, image, pixel)                                                \
+    for (int name##_slot = 0, name;                                                          \
+         name##_slot < FF_NEIGHBOURS &&                                                      \
+         (name = (image)->chain->camera.neighbours[pixel][name##_slot]) >= 0;                \
+         name##_slot++)
+
+/* spikes.c */
+void ff_remove_spikes(ff_trace *);
+/* baseline.c: set `baseline`, and return its lowest value. */
+int16_t ff_find_baseline(ff_image *);
+/* pulse.c: a pixel's charge, measuring it and its arrival time if that has not been done. */
+float ff_charge(ff_image *, int pixel);
+/* pulse.c: the features of the pixels outside the image. */
+void ff_measure_sky(ff_image *, float features[FF_N_FEATURES]);
+/* cleaning.c: turn the candidates in `shower` into the image. */
+void ff_clean(ff_image *);
+int ff_count_islands(ff_image *);
+/* hillas.c: the features of the image; NaN if it has too few pixels. */
+void ff_parametrise(ff_image *, float features[FF_N_FEATURES]);
+
+#endif

@@ -1,0 +1,115 @@
+/* The charge and arrival time of one pixel. */
+#include "image.h"
+#include "portable.h"
+
+enum { SATURATION = FF_MV(1800), FIT_HALF_WIDTH = 5, MIN_GOOD_NEIGHBOURS = 3 };
+
+/* FACT's pulse of unit height is NORM (1 - exp(-RISE t)) exp(-DECAY t), with t in samples. */
+#define PULSE_NORM 1.626
+#define PULSE_RISE 0.19015
+#define PULSE_DECAY 0.03245
+#define PULSE_INTEGRAL 24.6
+
+/* The integral of the pulse that stays above the saturation level as long as this trace does.
+ * Setting its heights at t and at t + duration equal gives u = exp(-RISE t) in closed form. */
+static double integral_from_duration(const ff_trace *trace, int peak)
+{
+    int first = peak, last = peak;
+    while (first > 0 && trace->at[first - 1] > SATURATION) first--;
+    while (last < FF_TRACE - 1 && trace->at[last + 1] > SATURATION) last++;
+    const int duration = last - first + 1;
+    const double decayed = ff_exp(-PULSE_DECAY * duration);
+    const double u = (1 - decayed) / (1 - decayed * ff_exp(-PULSE_RISE * duration));
+    const double crossing = PULSE_NORM * (1 - u) * ff_exp(ff_log(u) * PULSE_DECAY / PULSE_RISE);
+    return PULSE_INTEGRAL * SATURATION / crossing;
+}
+
+static float charge_of(const ff_image *image, int pixel, const ff_trace *trace, ff_pulse pulse)
+{
+    double integral = pulse.integral;
+    if (pulse.height > SATURATION) {
+        const double unclipped = integral_from_duration(trace, pulse.peak);
+        integral = unclipped > integral ? unclipped : integral;
+    }
+    return (float)integral * image->tables->pe_per_unit[pixel];
+}
+
+/* The inflection of a cubic fitted to the 11 samples around x[0], relative to it. On these points
+ * k^2 - 10 and 5 k^3 - 89 k are orthogonal to lower powers, with norms 858 and 154440. */
+static float inflection(const int16_t *x)
+{
+    int32_t square = 0, cube = 0;
+    for (int k = -FIT_HALF_WIDTH; k <= FIT_HALF_WIDTH; k++) {
+        square += x[k] * (k * k - 10);
+        cube += x[k] * (5 * k * k * k - 89 * k);
+    }
+    if (cube >= 0) return 0; /* no steepest point */
+    const float shift = -12.0f * (float)square / (float)cube; /* 12 = 154440 / (858 * 5 * 3) */
+    return shift > FIT_HALF_WIDTH ? FIT_HALF_WIDTH : shift < -FIT_HALF_WIDTH ? -FIT_HALF_WIDTH : shift;
+}
+
+static float arrival_of(const ff_image *image, int pixel, const ff_trace *trace, ff_pulse pulse)
+{
+    const int centre = pulse.steepest < FIT_HALF_WIDTH ? FIT_HALF_WIDTH : pulse.steepest;
+    const int sample = FF_FIRST_SAMPLE + centre, start = image->start_cell[pixel];
+    const int16_t *cell_time = image->tables->cell_time_q8[pixel / FF_PIXELS_PER_CHIP];
+    const float drift = (float)(cell_time[(start + sample) % FF_CELLS] - cell_time[start]) / 256;
+    return (float)sample + inflection(trace->at + centre) - drift -
+           image->tables->delay_samples[pixel];
+}
+
+static void measure(ff_image *image, int pixel)
+{
+    const ff_kernels *kernels = image->chain->kernels;
+    ff_trace trace;
+    kernels->calibrate(image, pixel, &trace);
+    const ff_pulse pulse = kernels->find_pulse(&trace, &image->baseline);
+    image->charge_pe[pixel] = charge_of(image, pixel, &trace, pulse);
+    image->arrival_samples[pixel] = arrival_of(image, pixel, &trace, pulse);
+}
+
+/* A bad pixel gets the mean of its good neighbours, or nothing if they are too few. */
+static void interpolate(ff_image *image, int pixel)
+{
+    float charge = 0, arrival = 0;
+    int good = 0;
+    FF_EACH_NEIGHBOUR(other, image, pixel) {
+        if (image->tables->bad[other]) continue;
+        charge += ff_charge(image, other);
+        arrival += image->arrival_samples[other];
+        good++;
+    }
+    image->charge_pe[pixel] = good < MIN_GOOD_NEIGHBOURS ? 0 : charge / (float)good;
+    image->arrival_samples[pixel] = good < MIN_GOOD_NEIGHBOURS ? 0 : arrival / (float)good;
+}
+
+float ff_charge(ff_image *image, int pixel)
+{
+    if (!image->measured[pixel]) {
+        if (image->tables->bad[pixel])
+            interpolate(image, pixel);
+        else
+            measure(image, pixel);
+        image->measured[pixel] = 1;
+    }
+    return image->charge_pe[pixel];
+}
+
+void ff_measure_sky(ff_image *image, float features[FF_N_FEATURES])
+{
+    double sum = 0, squares = 0;
+    int count = 0;
+    for (int chip = 0; chip < FF_CHIPS; chip++) {
+        const int pixel = ff_probe_pixel(chip);
+        if (image->tables->bad[pixel] || image->selected[pixel]) continue;
+        ff_trace *trace = &image->probes[chip];
+        const ff_pulse pulse = image->chain->kernels->find_pulse(trace, &image->baseline);
+        const double charge = charge_of(image, pixel, trace, pulse);
+        sum += charge;
+        squares += charge * charge;
+        count++;
+    }
+    features[FF_photoncharge_pedestal_mean] = count < 2 ? FF_NAN : (float)(sum / count);
+    features[FF_photoncharge_pedestal_variance] =
+        count < 2 ? FF_NAN : (float)((squares - sum * sum / count) / (count - 1));
+}

@@ -1,0 +1,185 @@
+/* Everything that touches samples, in integer vectors. One source for every instruction set. */
+#include "image.h"
+#include "tf_vector.h"
+
+enum {
+    VECTORS = FF_TRACE / TF_LANES,
+    CACHE_LINE = 64,
+    /* A probe that spans more holds a pulse of 10 p.e., which no dark sky makes. */
+    QUIET_SPAN = FF_MV(100),
+    /* How many pixels ahead memory is asked for; the rows are too short for the CPU to guess. */
+    SCREEN_LEAD = 12,
+    PROBE_LEAD = 3,
+    /* Search windows, rounded up to the widest vector. */
+    PEAK_WINDOW = 64,
+    RISE_WINDOW = 32,
+};
+
+#define EIGHT_FROM(n) n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7
+static const _Alignas(64) int16_t POSITIONS[PEAK_WINDOW] = {
+    EIGHT_FROM(0),  EIGHT_FROM(8),  EIGHT_FROM(16), EIGHT_FROM(24),
+    EIGHT_FROM(32), EIGHT_FROM(40), EIGHT_FROM(48), EIGHT_FROM(56),
+};
+
+TF_INLINE tf_i16 positions(int vector) { return ((const tf_i16 *)POSITIONS)[vector]; }
+
+TF_INLINE tf_i16 clamp(tf_i16 v, int16_t low, int16_t high)
+{
+    return tf_min(tf_max(v, tf_splat(low)), tf_splat(high));
+}
+
+TF_INLINE const uint8_t *raw_trace(const ff_image *image, int pixel)
+{
+    return image->samples + 2 * ((size_t)pixel * image->tables->n_samples + FF_FIRST_SAMPLE);
+}
+
+/* Samples less their cells' baselines. The ADC has 12 bits; more would overflow. */
+TF_INLINE tf_i16 above_baseline(const uint8_t *raw, const int16_t *baseline, int i)
+{
+    return clamp(tf_load_le(raw + 2 * i), -2048, 2047) * FF_UNITS_PER_COUNT - tf_load(baseline + i);
+}
+
+TF_INLINE void prefetch(const void *from, int samples)
+{
+    for (int byte = 0; byte <= 2 * samples; byte += CACHE_LINE)
+        __builtin_prefetch((const char *)from + byte);
+}
+
+static void calibrate(const ff_image *image, int pixel, ff_trace *trace)
+{
+    const uint8_t *raw = raw_trace(image, pixel);
+    const int16_t *baseline = image->tables->baseline[pixel] + image->start_cell[pixel];
+    const int16_t *excess = image->tables->gain_excess_q15[pixel] + image->start_cell[pixel];
+    const tf_i16 *offset = (const tf_i16 *)image->tables->trigger_offset[pixel].at;
+    tf_i16 *out = (tf_i16 *)trace->at;
+    for (int v = 0; v < VECTORS; v++) {
+        const tf_i16 x = above_baseline(raw, baseline, v * TF_LANES) - offset[v];
+        out[v] = x + tf_multiply_q15(x, tf_load(excess + v * TF_LANES));
+    }
+
+    /* Light decays slowly, so only a spike or a very bright pulse falls this fast. */
+    tf_i16 falls = tf_splat(0);
+    for (int v = 0; v < VECTORS; v++) {
+        const int16_t *from = trace->at + v * TF_LANES - (v == VECTORS - 1);
+        falls |= tf_load(from) - FF_SPIKE_EDGE > tf_load(from + 1);
+    }
+    if (tf_any_greater(tf_splat(0), falls)) ff_remove_spikes(trace);
+}
+
+static int is_quiet(const ff_trace *trace)
+{
+    const tf_i16 *x = (const tf_i16 *)trace->at;
+    tf_i16 low = x[0], high = x[0];
+    for (int v = 1; v < VECTORS; v++) {
+        low = tf_min(low, x[v]);
+        high = tf_max(high, x[v]);
+    }
+    return tf_reduce_max(high) + tf_reduce_max(-low) <= QUIET_SPAN;
+}
+
+static int probe(ff_image *image, ff_trace *sum)
+{
+    const ff_tables *tables = image->tables;
+    const int16_t most = INT16_MAX / FF_CHIPS; /* counts, about 100 mV: the sum cannot overflow */
+    tf_i16 *total = (tf_i16 *)sum->at;
+    int quiet = 0;
+    *sum = (ff_trace){{0}};
+    for (int chip = 0; chip < FF_CHIPS; chip++) {
+        if (chip + PROBE_LEAD < FF_CHIPS) {
+            const int next = ff_probe_pixel(chip + PROBE_LEAD);
+            prefetch(raw_trace(image, next), FF_TRACE);
+            prefetch(tables->baseline[next] + image->start_cell[next], FF_TRACE);
+            prefetch(tables->gain_excess_q15[next] + image->start_cell[next], FF_TRACE);
+            prefetch(tables->trigger_offset[next].at, FF_TRACE - 1);
+        }
+        const int pixel = ff_probe_pixel(chip);
+        if (tables->bad[pixel]) continue;
+        calibrate(image, pixel, &image->probes[chip]);
+        if (!is_quiet(&image->probes[chip])) continue;
+        const tf_i16 *x = (const tf_i16 *)image->probes[chip].at;
+        for (int v = 0; v < VECTORS; v++) total[v] += clamp((x[v] + 2) >> 2, -most, most);
+        quiet++;
+    }
+    return quiet;
+}
+
+/* A sum of 30 samples is at most 30 times the highest. So a core pixel must rise to a thirtieth
+ * of the core charge, and finding those that do takes only two of the four arrays. */
+static void screen(ff_image *image, int16_t lowest_baseline)
+{
+    const ff_tables *tables = image->tables;
+    const int32_t core_q4 = (int32_t)(image->chain->cleaning.core_pe * 16);
+    int16_t *limit = image->scratch.pixel;
+    for (int pixel = 0; pixel < FF_PIXELS; pixel++) {
+        const int32_t height = (core_q4 * tables->mean_pe_height[pixel] >> 4) + lowest_baseline;
+        const int32_t raw = height > 0 ? height * tables->least_inverse_gain_q12[pixel] >> 12
+                                       : 2 * height; /* no gain is below a half */
+        const int32_t value = raw + tables->least_trigger_offset[pixel] - 2; /* for rounding */
+        limit[pixel] = (int16_t)(value < INT16_MAX ? value : INT16_MAX);
+    }
+
+    const size_t stride = 2 * (size_t)tables->n_samples;
+    const uint8_t *raw = raw_trace(image, 0) + 2 * FF_SCREEN_FROM;
+    int count = 0;
+    for (int pixel = 0; pixel < FF_PIXELS; pixel++, raw += stride) {
+        const int next = pixel + SCREEN_LEAD;
+        if (next < FF_PIXELS) {
+            prefetch(raw + SCREEN_LEAD * stride, FF_SCREEN_SAMPLES);
+            prefetch(tables->baseline[next] + image->start_cell[next] + FF_SCREEN_FROM,
+                     FF_SCREEN_SAMPLES);
+        }
+        const int16_t *cells = tables->baseline[pixel] + image->start_cell[pixel] + FF_SCREEN_FROM;
+        tf_i16 high = above_baseline(raw, cells, 0);
+        for (int i = TF_LANES; i < FF_SCREEN_SAMPLES; i += TF_LANES)
+            high = tf_max(high, above_baseline(raw, cells, i));
+        image->shower.pixel[count] = (int16_t)pixel;
+        count += tf_any_greater(high, tf_splat(limit[pixel]));
+    }
+    image->shower.count = count;
+}
+
+/* Where the largest of the first `count` values first occurs. The others are overwritten. */
+TF_INLINE int first_largest(tf_i16 *values, int window, int16_t count)
+{
+    tf_i16 high = tf_splat(INT16_MIN), nearest = tf_splat(0);
+    for (int v = 0; v < window / TF_LANES; v++) {
+        const tf_i16 inside = positions(v) < count;
+        values[v] = (values[v] & inside) | (tf_splat(INT16_MIN) & ~inside);
+        high = tf_max(high, values[v]);
+    }
+    const tf_i16 largest = tf_splat(tf_reduce_max(high));
+    for (int v = 0; v < window / TF_LANES; v++)
+        nearest = tf_max(nearest, (count - positions(v)) & (values[v] == largest));
+    return count - tf_reduce_max(nearest);
+}
+
+static ff_pulse find_pulse(ff_trace *trace, const ff_trace *baseline)
+{
+    for (int v = 0; v < VECTORS; v++) ((tf_i16 *)trace->at)[v] -= ((const tf_i16 *)baseline->at)[v];
+
+    ff_pulse pulse = {0};
+    tf_i16 values[PEAK_WINDOW / TF_LANES];
+    for (int v = 0; v < PEAK_WINDOW / TF_LANES; v++)
+        values[v] = tf_load(trace->at + FF_PEAK_FROM + v * TF_LANES);
+    pulse.peak = (int16_t)(FF_PEAK_FROM + first_largest(values, PEAK_WINDOW, FF_PEAK_SAMPLES));
+    pulse.height = trace->at[pulse.peak];
+
+    /* On the rise: the last sample below half height, and the steepest x[i+2] - x[i-2]. */
+    const int16_t *rise = trace->at + pulse.peak - FF_RISE_SAMPLES;
+    const int16_t half = (int16_t)((pulse.height + 1) >> 1);
+    tf_i16 after_low = tf_splat(0);
+    for (int v = 0; v < RISE_WINDOW / TF_LANES; v++) {
+        const int16_t *x = rise + v * TF_LANES;
+        const tf_i16 low = (tf_load(x) < half) & (positions(v) < FF_RISE_SAMPLES);
+        after_low = tf_max(after_low, (positions(v) + 1) & low);
+        values[v] = (tf_load(x + 2) >> 1) - (tf_load(x - 2) >> 1);
+    }
+    pulse.steepest =
+        (int16_t)(rise - trace->at + first_largest(values, RISE_WINDOW, FF_RISE_SAMPLES));
+
+    const int16_t *from_half_height = rise + tf_reduce_max(after_low);
+    for (int i = 0; i < FF_INTEGRAL_SAMPLES; i++) pulse.integral += from_half_height[i];
+    return pulse;
+}
+
+const ff_kernels TF_VARIANT_NAME(ff_kernels) = {calibrate, probe, screen, find_pulse};
