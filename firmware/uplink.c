@@ -1,0 +1,61 @@
+#include "uplink.h"
+
+#include "portable.h"
+
+static const uint32_t MAGIC = 'F' | 'F' << 8 | 'U' << 16 | 'P' << 24;
+
+void ff_pack_envelope(uint8_t to[FF_ENVELOPE_BYTES], const ff_envelope *envelope)
+{
+    ff_store_u32(to, MAGIC);
+    ff_store_u16(to + 4, FF_UPLINK_VERSION);
+    ff_store_u16(to + 6, (uint16_t)envelope->kind);
+    ff_store_u64(to + 8, envelope->spool);
+    ff_store_u64(to + 16, envelope->number);
+    ff_store_u64(to + 24, envelope->floor);
+}
+
+bool ff_parse_envelope(ff_envelope *envelope, ff_frame frame)
+{
+    if (frame.size != FF_ENVELOPE_BYTES || ff_load_u32(frame.data) != MAGIC ||
+        ff_load_u16(frame.data + 4) != FF_UPLINK_VERSION)
+        return false;
+    envelope->kind = (ff_uplink_kind)ff_load_u16(frame.data + 6);
+    envelope->spool = ff_load_u64(frame.data + 8);
+    envelope->number = ff_load_u64(frame.data + 16);
+    envelope->floor = ff_load_u64(frame.data + 24);
+    return true;
+}
+
+void ff_pack_label(uint8_t to[FF_LABEL_BYTES], const ff_filter *filter,
+                   const uint8_t model_digest[FF_DIGEST_BYTES])
+{
+    static const ff_run NO_RUN;
+    const ff_run *run = filter->run ? filter->run : &NO_RUN;
+    ff_store_u64(to, run->stream);
+    ff_store_u32(to + 8, run->index);
+    ff_store_u32(to + 12, run->night);
+    ff_store_u32(to + 16, run->run_id);
+    ff_store_u16(to + 20, run->n_samples);
+    ff_store_u16(to + 22, run->simulated);
+    __builtin_memcpy(to + 24, run->calibration, FF_DIGEST_BYTES);
+    __builtin_memcpy(to + 56, run->source_name, FF_NAME_BYTES);
+    __builtin_memcpy(to + 120, model_digest, FF_DIGEST_BYTES);
+    ff_store_f32(to + 152, filter->model->threshold);
+    ff_store_f32(to + 156, filter->model->source_threshold);
+    ff_store_f32(to + 160, filter->model->source_radius_mm);
+    ff_store_u32(to + 164, filter->policy.sample_prescale);
+    ff_store_u32(to + 168, filter->policy.calibration_prescale);
+    ff_store_u32(to + 172, filter->policy.unjudged_prescale);
+    ff_store_u16(to + 176, filter->track.n_rows && filter->model->source_radius_mm > 0);
+    ff_store_u16(to + 178, filter->policy.keep_off_regions);
+}
+
+void ff_pack_counts(uint8_t to[FF_COUNTS_BYTES], const ff_counts *counts, uint64_t evicted_events,
+                    uint64_t evicted_summaries, uint32_t flags)
+{
+    const uint64_t values[] = {
+        counts->received,     counts->forwarded,    counts->rejected, counts->invalid,   counts->lost,
+        counts->sample_bytes, counts->live_time_ns, evicted_events,   evicted_summaries, flags,
+    };
+    for (int i = 0; i < FF_COUNTS_BYTES / 8; i++) ff_store_u64(to + 8 * i, values[i]);
+}
