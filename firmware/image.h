@@ -20,6 +20,7 @@ enum {
     FF_RISE_SAMPLES = 25,
     FF_INTEGRAL_SAMPLES = 30,
     FF_SPIKE_EDGE = FF_MV(20),
+    FF_SATURATION = FF_MV(1800),
     FF_PIXELS_PER_CHIP = FF_PIXELS / FF_CHIPS,
 };
 
@@ -67,7 +68,7 @@ struct ff_image {
 /* Positions are in the trace, heights in its units. */
 typedef struct {
     int32_t integral;
-    int16_t height, peak, steepest;
+    int16_t height, rise; /* `rise` begins FF_RISE_SAMPLES before the peak */
 } ff_pulse;
 
 /* traces_simd.c */
@@ -80,6 +81,8 @@ struct ff_kernels {
     void (*screen)(ff_image *, int16_t lowest_baseline);
     /* Subtract the baseline from a trace, and find its pulse. */
     ff_pulse (*find_pulse)(ff_trace *, const ff_trace *baseline);
+    /* Where x[i+2] - x[i-2] is largest on the pulse's rise. */
+    int (*find_steepest)(const ff_trace *, ff_pulse);
 };
 
 /* The probe of a chip. The ninth pixel is passed over, since it carries the time marker. */

@@ -2,7 +2,7 @@
 #include "image.h"
 #include "portable.h"
 
-enum { SATURATION = FF_MV(1800), FIT_HALF_WIDTH = 5, MIN_GOOD_NEIGHBOURS = 3 };
+enum { FIT_HALF_WIDTH = 5, MIN_GOOD_NEIGHBOURS = 3 };
 
 /* FACT's pulse of unit height is NORM (1 - exp(-RISE t)) exp(-DECAY t), with t in samples. */
 #define PULSE_NORM 1.626
@@ -12,23 +12,21 @@ enum { SATURATION = FF_MV(1800), FIT_HALF_WIDTH = 5, MIN_GOOD_NEIGHBOURS = 3 };
 
 /* The integral of the pulse that stays above the saturation level as long as this trace does.
  * Setting its heights at t and at t + duration equal gives u = exp(-RISE t) in closed form. */
-static double integral_from_duration(const ff_trace *trace, int peak)
+static double integral_from_duration(const ff_trace *trace)
 {
-    int first = peak, last = peak;
-    while (first > 0 && trace->at[first - 1] > SATURATION) first--;
-    while (last < FF_TRACE - 1 && trace->at[last + 1] > SATURATION) last++;
-    const int duration = last - first + 1;
+    int duration = 0;
+    for (int i = 0; i < FF_TRACE; i++) duration += trace->at[i] > FF_SATURATION;
     const double decayed = ff_exp(-PULSE_DECAY * duration);
     const double u = (1 - decayed) / (1 - decayed * ff_exp(-PULSE_RISE * duration));
     const double crossing = PULSE_NORM * (1 - u) * ff_exp(ff_log(u) * PULSE_DECAY / PULSE_RISE);
-    return PULSE_INTEGRAL * SATURATION / crossing;
+    return PULSE_INTEGRAL * FF_SATURATION / crossing;
 }
 
 static float charge_of(const ff_image *image, int pixel, const ff_trace *trace, ff_pulse pulse)
 {
     double integral = pulse.integral;
-    if (pulse.height > SATURATION) {
-        const double unclipped = integral_from_duration(trace, pulse.peak);
+    if (pulse.height > FF_SATURATION) {
+        const double unclipped = integral_from_duration(trace);
         integral = unclipped > integral ? unclipped : integral;
     }
     return (float)integral * image->tables->pe_per_unit[pixel];
@@ -45,12 +43,14 @@ static float inflection(const int16_t *x)
     }
     if (cube >= 0) return 0; /* no steepest point */
     const float shift = -12.0f * (float)square / (float)cube; /* 12 = 154440 / (858 * 5 * 3) */
-    return shift > FIT_HALF_WIDTH ? FIT_HALF_WIDTH : shift < -FIT_HALF_WIDTH ? -FIT_HALF_WIDTH : shift;
+    if (shift < -FIT_HALF_WIDTH) return -FIT_HALF_WIDTH;
+    return shift > FIT_HALF_WIDTH ? FIT_HALF_WIDTH : shift;
 }
 
 static float arrival_of(const ff_image *image, int pixel, const ff_trace *trace, ff_pulse pulse)
 {
-    const int centre = pulse.steepest < FIT_HALF_WIDTH ? FIT_HALF_WIDTH : pulse.steepest;
+    const int steepest = image->chain->kernels->find_steepest(trace, pulse);
+    const int centre = steepest < FIT_HALF_WIDTH ? FIT_HALF_WIDTH : steepest;
     const int sample = FF_FIRST_SAMPLE + centre, start = image->start_cell[pixel];
     const int16_t *cell_time = image->tables->cell_time_q8[pixel / FF_PIXELS_PER_CHIP];
     const float drift = (float)(cell_time[(start + sample) % FF_CELLS] - cell_time[start]) / 256;

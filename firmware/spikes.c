@@ -8,7 +8,8 @@ static int spike_width(const int16_t *x, int room)
 {
     for (int width = 1; width <= MAX_WIDTH && width < room; width++) {
         const int fall = x[width - 1] - x[width];
-        if (fall > FF_SPIKE_EDGE) return width;
+        /* The rise of a pulse that is clipped on uneven cells is followed by a small fall too. */
+        if (fall > FF_SPIKE_EDGE) return 2 * fall > x[0] - x[-1] ? width : 0;
         if (fall >= MAX_TOP_STEP || fall <= -MAX_TOP_STEP) break;
     }
     return 0;

@@ -159,27 +159,34 @@ static ff_pulse find_pulse(ff_trace *trace, const ff_trace *baseline)
 
     ff_pulse pulse = {0};
     tf_i16 values[PEAK_WINDOW / TF_LANES];
+    /* A clipped pulse peaks where it first saturates, not on whichever cell clips highest. */
+    const tf_i16 ceiling = tf_splat(FF_SATURATION + 1);
     for (int v = 0; v < PEAK_WINDOW / TF_LANES; v++)
-        values[v] = tf_load(trace->at + FF_PEAK_FROM + v * TF_LANES);
-    pulse.peak = (int16_t)(FF_PEAK_FROM + first_largest(values, PEAK_WINDOW, FF_PEAK_SAMPLES));
-    pulse.height = trace->at[pulse.peak];
+        values[v] = tf_min(tf_load(trace->at + FF_PEAK_FROM + v * TF_LANES), ceiling);
+    const int peak = FF_PEAK_FROM + first_largest(values, PEAK_WINDOW, FF_PEAK_SAMPLES);
+    pulse.height = trace->at[peak];
+    pulse.rise = (int16_t)(peak - FF_RISE_SAMPLES);
 
-    /* On the rise: the last sample below half height, and the steepest x[i+2] - x[i-2]. */
-    const int16_t *rise = trace->at + pulse.peak - FF_RISE_SAMPLES;
+    const int16_t *rise = trace->at + pulse.rise;
     const int16_t half = (int16_t)((pulse.height + 1) >> 1);
     tf_i16 after_low = tf_splat(0);
     for (int v = 0; v < RISE_WINDOW / TF_LANES; v++) {
-        const int16_t *x = rise + v * TF_LANES;
-        const tf_i16 low = (tf_load(x) < half) & (positions(v) < FF_RISE_SAMPLES);
+        const tf_i16 low = (tf_load(rise + v * TF_LANES) < half) & (positions(v) < FF_RISE_SAMPLES);
         after_low = tf_max(after_low, (positions(v) + 1) & low);
-        values[v] = (tf_load(x + 2) >> 1) - (tf_load(x - 2) >> 1);
     }
-    pulse.steepest =
-        (int16_t)(rise - trace->at + first_largest(values, RISE_WINDOW, FF_RISE_SAMPLES));
-
     const int16_t *from_half_height = rise + tf_reduce_max(after_low);
     for (int i = 0; i < FF_INTEGRAL_SAMPLES; i++) pulse.integral += from_half_height[i];
     return pulse;
 }
 
-const ff_kernels TF_VARIANT_NAME(ff_kernels) = {calibrate, probe, screen, find_pulse};
+static int find_steepest(const ff_trace *trace, ff_pulse pulse)
+{
+    tf_i16 slopes[RISE_WINDOW / TF_LANES];
+    for (int v = 0; v < RISE_WINDOW / TF_LANES; v++) {
+        const int16_t *x = trace->at + pulse.rise + v * TF_LANES;
+        slopes[v] = (tf_load(x + 2) >> 1) - (tf_load(x - 2) >> 1); /* halved, to stay in int16 */
+    }
+    return pulse.rise + first_largest(slopes, RISE_WINDOW, FF_RISE_SAMPLES);
+}
+
+const ff_kernels TF_VARIANT_NAME(ff_kernels) = {calibrate, probe, screen, find_pulse, find_steepest};

@@ -1,0 +1,114 @@
+"""The C chain against the NumPy oracle, and against itself on other instruction sets."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from fact_data import Calibration, DataError, Event
+from fact_filter.chain import FEATURES, MEASURED, Chain, Cleaning, derive
+from tests.firmware import oracle
+from tests.firmware.traces import blob, digitise, shower_events, sky, uneven_calibration
+from treeframe.cpu import instruction_sets
+
+
+@pytest.fixture(scope="module")
+def chain():
+    return Chain(uneven_calibration())
+
+
+def named(row):
+    return dict(zip(FEATURES, row, strict=True))
+
+
+def test_charges_and_times_are_the_oracles(chain):
+    charge_errors, time_errors = [], []
+    for event in shower_events():
+        image = chain.image(event)
+        charge, arrival = oracle.extract(event, uneven_calibration())
+        charge_errors += list(abs(image.charge_pe - charge))
+        time_errors += list(abs(image.arrival_samples - arrival)[charge > 5])
+    # Rounding to integers now and then tips a near tie between two samples, and moves a window.
+    assert np.quantile(charge_errors, 0.5) < 0.015
+    assert np.quantile(charge_errors, 0.93) < 0.06
+    assert np.quantile(time_errors, 0.85) < 0.05
+
+
+@pytest.mark.parametrize("cleaning", [Cleaning(), Cleaning(3, 1.5, 4), Cleaning(12, 6, 20, 3)])
+def test_skipping_dim_pixels_does_not_change_the_image(cleaning):
+    chain = Chain(uneven_calibration(), cleaning)
+    for event in shower_events():
+        image = chain.image(event)
+        expected = oracle.clean(image.charge_pe, image.arrival_samples, cleaning)
+        # In moonlight a pixel can owe a core's charge to light outside the screened samples.
+        moonlit = event.number % 3 == 2
+        assert (image.selected != expected).sum() <= (0.05 * expected.sum() if moonlit else 0)
+
+
+def test_features_are_the_oracles(chain):
+    images = [image for image in map(chain.image, shower_events()) if image.selected.sum() >= 5]
+    assert len(images) >= 20
+    for image in images:
+        expected = oracle.parametrise(image.charge_pe, image.arrival_samples, image.selected)
+        outside = [p for p in oracle.PROBES if not image.selected[p]]
+        probes = image.charge_pe[outside][~uneven_calibration().bad_pixels[outside]].astype(float)
+        expected["photoncharge_pedestal_mean"] = probes.mean()
+        expected["photoncharge_pedestal_variance"] = probes.var(ddof=1)
+        assert named(image.features) == pytest.approx(expected, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("instruction_set", instruction_sets())
+def test_every_instruction_set_gives_the_same_bits(chain, instruction_set):
+    other = Chain(uneven_calibration(), instruction_set=instruction_set)
+    for event in shower_events():
+        for ours, theirs in zip(chain.image(event), other.image(event), strict=True):
+            assert ours.tobytes() == theirs.tobytes()
+
+
+def test_no_state_passes_between_events_or_threads(chain):
+    alone = [Chain(uneven_calibration()).features(e).tobytes() for e in shower_events()[::4]]
+    with ThreadPoolExecutor(4) as pool:
+        rows = pool.map(chain.features, shower_events()[::4] * 50)
+    assert [row.tobytes() for row in rows] == alone * 50
+
+
+def test_derive_gives_the_chains_bits(chain):
+    rows = np.array([chain.features(event) for event in shower_events()])
+    table = {name: rows[:, FEATURES.index(name)].astype(">f8") for name in MEASURED}
+    assert derive(table).tobytes() == rows.tobytes()
+
+
+def test_derive_never_gives_infinity():
+    size, width = np.meshgrid([1, 0, -5, np.inf, np.nan, 80], [0, 4, np.nan])
+    rows = derive({"size": size.ravel(), "width": width.ravel(), "length": np.full(18, 9.0)})
+    assert not np.isinf(rows[:, len(MEASURED) :]).any()
+    assert named(rows[5])["size_area"] == 80
+
+
+@pytest.mark.parametrize("n_samples", [136, 1024])
+def test_other_readout_lengths(n_samples):
+    rng, calibration = np.random.default_rng(3), uneven_calibration(n_samples)
+    event = digitise(sky(rng, 45, n_samples) + blob(rng, 900, n_samples), calibration)
+    expected = oracle.describe(event, calibration, Cleaning())
+    assert named(Chain(calibration).features(event))["size"] == pytest.approx(
+        expected["size"], 0.02
+    )
+
+
+def test_any_memory_layout(chain):
+    event = shower_events()[10]
+    strided = Event(np.asfortranarray(event.samples), np.repeat(event.start_cells, 2)[::2], 1)
+    assert chain.features(strided).tobytes() == chain.features(event).tobytes()
+
+
+def test_unusable_input_is_named(chain):
+    event = shower_events()[0]
+    with pytest.raises(DataError, match=r"1440 x 200 samples.*1440 x 300"):
+        chain.features(Event(event.samples[:, :200], event.start_cells, 1))
+    for cell in -2, 1024:
+        with pytest.raises(DataError, match="start cell"):
+            chain.features(Event(event.samples, np.full(1440, cell, np.int16), 1))
+    with pytest.raises(DataError, match="136 to 1024 samples"):
+        Chain(Calibration.flat(100))
+    with pytest.raises(ValueError, match="boundary <= core"):
+        Cleaning(core_pe=2, boundary_pe=3)
