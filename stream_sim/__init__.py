@@ -1,1 +1,16 @@
-"""Simulated showers, sky, electronics and trigger, and their replay as a camera stream."""
+"""A simulated FACT: air showers, night sky, trigger and electronics, down to ADC counts."""
+
+from stream_sim.observation import night
+from stream_sim.simulator import PARTICLES, Simulator, new_buffer
+from stream_sim.site import TRAINING_SITE, Flare, Site, Source
+
+__all__ = [
+    "PARTICLES",
+    "TRAINING_SITE",
+    "Flare",
+    "Simulator",
+    "Site",
+    "Source",
+    "new_buffer",
+    "night",
+]

@@ -1,0 +1,83 @@
+"""Feature tables of simulated events. A row depends on the seed and its number, not on who made it."""
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+
+from fact_data.tables import Table, concatenate
+from fact_filter.chain import STANDARD_CLEANING, Cleaning
+from fact_filter.chain.table import feature_table
+from fact_filter.simulation.workers import workers
+from stream_sim import Simulator, Site, new_buffer
+
+CHAIN_SAMPLES = 144  # the chain reads no later sample, so none is made
+TASK_EVENTS = 500
+TASKS_PER_WORKER = 16  # before results are collected, which is what bounds the memory
+MIN_PARALLEL_EVENTS = 5000  # fewer are done before a worker has started
+
+
+@functools.lru_cache(maxsize=2)
+def _simulator(site: Site, seed: int, _thread: int) -> Simulator:
+    return Simulator(site, seed)
+
+
+def _rows(
+    particle: str, start: int, count: int, seed: int, site: Site, cleaning: Cleaning
+) -> Table:
+    simulator = _simulator(site, seed, threading.get_ident())
+    buffers = itertools.repeat(new_buffer())
+    events = simulator.events(particle, start, count, buffers=buffers, valid_samples=CHAIN_SAMPLES)
+    return feature_table(simulator.run, events, cleaning)
+
+
+def simulate_chunks(
+    particle: str,
+    events: int,
+    seed: int = 0,
+    site: Site | None = None,
+    cleaning: Cleaning = STANDARD_CLEANING,
+    jobs: int = 0,
+    progress: Callable[[int], None] | None = None,
+    *,
+    start: int = 0,
+    cluster: str | None = None,
+) -> Iterator[Table]:
+    """Triggered events `start` to `start + events` in order, some thousand rows at a time.
+
+    `jobs` is the number of cores, or 0 for all; `cluster` is the address of a Ray cluster to use
+    instead of this machine. `progress` is called with the length of each chunk.
+    """
+    if events < 1:
+        raise ValueError(f"the number of events must be at least 1, not {events}")
+    end, site = start + events, site or Site()
+    tasks = (
+        (particle, first, min(TASK_EVENTS, end - first), seed, site, cleaning)
+        for first in range(start, end, TASK_EVENTS)
+    )
+    alone = events < MIN_PARALLEL_EVENTS and cluster is None
+    with workers(1 if alone else jobs, cluster) as (count, run_all):
+        while wave := list(itertools.islice(tasks, count * TASKS_PER_WORKER)):
+            chunk = concatenate(run_all(_rows, wave))
+            if progress:
+                progress(len(chunk["event_num"]))
+            yield chunk
+
+
+def simulate_table(
+    particle: str,
+    events: int,
+    seed: int = 0,
+    site: Site | None = None,
+    cleaning: Cleaning = STANDARD_CLEANING,
+    jobs: int = 0,
+    progress: Callable[[int], None] | None = None,
+    *,
+    start: int = 0,
+    cluster: str | None = None,
+) -> Table:
+    """All of `simulate_chunks` as one table."""
+    chunks = simulate_chunks(
+        particle, events, seed, site, cleaning, jobs, progress, start=start, cluster=cluster
+    )
+    return concatenate(list(chunks))

@@ -1,0 +1,1 @@
+"""The per-event work of the simulator, in C."""

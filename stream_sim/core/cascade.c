@@ -1,0 +1,180 @@
+/* Primaries, and the hadronic cascade that turns a proton into sub-showers and muons. */
+#include "air.h"
+#include "detector.h"
+
+#define INTEGRAL_INDEX 1.7f     /* the spectra fall as E^-2.7 */
+#define PROTON_PATH 80.0f       /* g/cm2 between interactions */
+#define PION_PATH 110.0f
+#define PION_DECAY_M_PER_GEV 55.9f
+#define MUON_THRESHOLD_GEV 5.0f /* slower muons make no Cherenkov light */
+#define MUON_REACH_M 130.0f     /* the light of more distant ones misses the mirror */
+
+/* The ranges of FACT's open simulations. */
+typedef struct { float min_gev, max_gev, impact_m; } spectrum;
+static const spectrum GAMMAS = {200, 50e3f, 270}, PROTONS = {100, 200e3f, 400};
+
+/* The number of particles above an energy, up to a factor. */
+static float flux_above(float gev) { return sim_pow(gev, -INTEGRAL_INDEX); }
+
+/* No primary below this energy triggers. The light pool is flat out to 130 m, and a shower
+ * whose maximum lies outside the camera shows only its fringe. */
+static float floor_gev(float best_gev, const sim_track *primary, float cos_zenith) {
+    const float beyond_pool = sim_norm2(primary->core_m) * cos_zenith * cos_zenith / (150 * 150);
+    const sim_point maximum = sim_along(primary->direction_rad, primary->core_m, cos_zenith / 8000);
+    const float beyond_camera = sim_norm2(maximum) / (0.046f * 0.046f);
+    return best_gev * sim_max(1, beyond_pool) * sim_max(1, beyond_camera * beyond_camera);
+}
+
+/* Draws from the spectrum above the floor. Nearly all primaries lie below it, and a power law
+ * lets us count those instead of drawing them. */
+static sim_track draw_primary(sim_event *event, const sim_conditions *conditions, spectrum range,
+                              float gev_per_pe, double *thrown) {
+    sim_random *random = &event->random;
+    const float cos_zenith = conditions->cos_zenith;
+    const float best_gev = gev_per_pe * conditions->threshold_pe /
+                           (event->instrument->optical_efficiency * cos_zenith * cos_zenith);
+    const float top = flux_above(range.max_gev);
+    const float most = flux_above(sim_min(sim_max(best_gev, range.min_gev), range.max_gev / 2)) - top;
+    const float stands_for = (flux_above(range.min_gev) - top) / most;
+    for (;;) {
+        sim_track primary = {.weight = 1};
+        primary.core_m = sim_along(primary.core_m, sim_in_disc(random), range.impact_m / cos_zenith);
+        primary.direction_rad =
+            sim_along(conditions->source_rad, sim_in_disc(random), conditions->cone_rad);
+        primary.energy_gev = sim_pow(top + most * sim_uniform(random), -1 / INTEGRAL_INDEX);
+        *thrown += stands_for;
+        if (primary.energy_gev > sim_min(floor_gev(best_gev, &primary, cos_zenith), range.max_gev / 2))
+            return primary;
+    }
+}
+
+/* Turns a track at this distance, keeping its place and time there. */
+static void deflect(sim_track *track, sim_random *random, float distance_m, float sigma_rad) {
+    const sim_point kick = sim_normals(random);
+    const float before_m2 = sim_norm2(track->core_m);
+    sigma_rad = sim_min(sigma_rad, 0.2f);
+    track->direction_rad = sim_along(track->direction_rad, kick, sigma_rad);
+    track->core_m = sim_along(track->core_m, kick, -sigma_rad * distance_m);
+    track->delay_m += (before_m2 - sim_norm2(track->core_m)) / (2 * distance_m);
+}
+
+static void push(sim_track *tracks, int *count, sim_track track) {
+    if (*count < SIM_MAX_TRACKS) tracks[(*count)++] = track;
+}
+
+typedef struct {
+    sim_event *event;
+    float thinning_gev;
+    sim_track pending[SIM_MAX_TRACKS]; /* hadrons, at the depth of their next interaction */
+    int n_pending;
+} development;
+
+/* A thinned pion stands for several, and their muons do not fly together. */
+static void decay(sim_event *event, sim_track pion, float born_m, float decay_m) {
+    sim_random *random = &event->random;
+    const float spread_rad = event->instrument->physics.transverse_gev / pion.energy_gev;
+    for (int left = (int)(sim_min(pion.weight, 64) + sim_uniform(random)); left > 0; left--) {
+        sim_track muon = pion;
+        muon.energy_gev *= 0.57f + 0.43f * sim_uniform(random);
+        muon.energy_gev -= 0.002f * (SIM_GROUND_DEPTH - pion.depth); /* ionisation */
+        if (muon.energy_gev < MUON_THRESHOLD_GEV) continue;
+        deflect(&muon, random, born_m, spread_rad);
+        if (sim_norm2(muon.core_m) > MUON_REACH_M * MUON_REACH_M) continue;
+        muon.depth = sim_slant_depth(decay_m, event->air.cos_zenith);
+        push(event->cascade.muons, &event->cascade.n_muons, muon);
+    }
+}
+
+static void follow(development *cascade, sim_track particle, float born_m, bool leading) {
+    sim_event *event = cascade->event;
+    sim_random *random = &event->random;
+    const sim_physics *physics = &event->instrument->physics;
+    const float spread_rad = physics->transverse_gev / particle.energy_gev;
+    if (!leading && sim_uniform(random) < physics->neutral_share) {
+        deflect(&particle, random, born_m, spread_rad);
+        particle.depth += SIM_RADIATION_LENGTH * 9 / 14 * sim_exponential(random);
+        push(event->cascade.showers, &event->cascade.n_showers, particle);
+        return;
+    }
+    if (particle.energy_gev < 2 * MUON_THRESHOLD_GEV) return;
+    const float depth = particle.depth + (leading ? PROTON_PATH : PION_PATH) * sim_exponential(random);
+    const float interaction_m = sim_max(sim_distance_m(depth, event->air.cos_zenith), 500);
+    const float flight_m = PION_DECAY_M_PER_GEV * particle.energy_gev * sim_exponential(random);
+    if (!leading && born_m - flight_m > interaction_m) {
+        decay(event, particle, born_m, born_m - flight_m);
+    } else if (interaction_m > 500) {
+        deflect(&particle, random, born_m, spread_rad);
+        particle.depth = depth;
+        push(cascade->pending, &cascade->n_pending, particle);
+    }
+}
+
+/* After Hillas (1981): the leading particle keeps a uniform share, and pions break off the rest
+ * one by one. Once little is left, a single pion of greater weight carries all of it. */
+static void interact(development *cascade, sim_track parent) {
+    sim_random *random = &cascade->event->random;
+    const float splitting = cascade->event->instrument->physics.splitting;
+    const float distance_m = sim_distance_m(parent.depth, cascade->event->air.cos_zenith);
+    float left_gev = parent.energy_gev;
+    for (bool first = true;; first = false) {
+        const bool last = left_gev * parent.weight < cascade->thinning_gev;
+        const float leading_share = sim_uniform(random);
+        /* Drawn in proportion to its energy, the survivor is the leading particle that often. */
+        const bool leading = first && (!last || sim_uniform(random) < leading_share);
+        float share = leading_share;
+        if (!leading) {
+            share = 1.0001f - sim_pow(sim_uniform(random), 1 / splitting);
+            if (first) share *= 1 - leading_share;
+        }
+        sim_track child = parent;
+        child.energy_gev = left_gev * share;
+        if (last) child.weight /= share;
+        follow(cascade, child, distance_m, leading);
+        if (last) return;
+        left_gev = sim_max(left_gev - child.energy_gev, 1e-3f);
+    }
+}
+
+static void develop(sim_event *event, sim_track proton) {
+    development cascade;
+    cascade.event = event;
+    /* Large showers are rare and their images detailed, so they get more particles. */
+    cascade.thinning_gev = event->instrument->physics.thinning * sqrtf(proton.energy_gev * 1e3f);
+    cascade.pending[0] = proton;
+    cascade.n_pending = 1;
+    while (cascade.n_pending) interact(&cascade, cascade.pending[--cascade.n_pending]);
+}
+
+/* A muon that passes close to the mirror triggers alone, however small its shower was. */
+static sim_track draw_local_muon(sim_random *random, const sim_conditions *conditions) {
+    sim_track muon = {.weight = 1, .depth = 200};
+    /* At the ground their spectrum is flatter than the primaries'. */
+    muon.energy_gev = 11 * sim_pow(sim_uniform(random), -1 / INTEGRAL_INDEX) - 11 + MUON_THRESHOLD_GEV;
+    muon.core_m = sim_along(muon.core_m, sim_in_disc(random), 8);
+    muon.direction_rad = sim_along(conditions->source_rad, sim_in_disc(random), 0.06f);
+    return muon;
+}
+
+void sim_throw(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+    const sim_physics *physics = &event->instrument->physics;
+    sim_cascade *cascade = &event->cascade;
+    sim_random *random = &event->random;
+    sim_track primary;
+    cascade->n_showers = cascade->n_muons = 0;
+    if (truth->cause == SIM_MUON) {
+        primary = draw_local_muon(random, conditions);
+        push(cascade->muons, &cascade->n_muons, primary);
+    } else if (truth->cause == SIM_GAMMA) {
+        primary = draw_primary(event, conditions, GAMMAS, physics->gamma_floor_gev_per_pe, &truth->thrown);
+        primary.depth = 0.01f + SIM_RADIATION_LENGTH * 9 / 7 * sim_exponential(random);
+        push(cascade->showers, &cascade->n_showers, primary);
+    } else {
+        primary = draw_primary(event, conditions, PROTONS, physics->proton_floor_gev_per_pe, &truth->thrown);
+        primary.depth = sim_min(0.01f + PROTON_PATH * sim_exponential(random), 700);
+        develop(event, primary);
+    }
+    truth->energy_gev = primary.energy_gev;
+    truth->direction_rad = primary.direction_rad;
+    truth->impact_m = sqrtf(sim_norm2(primary.core_m));
+    truth->first_interaction_m = sim_distance_m(primary.depth, conditions->cos_zenith) * conditions->cos_zenith;
+}

@@ -1,0 +1,65 @@
+/* The three things that Python asks for. */
+#include "detector.h"
+
+/* A site at which nothing triggers must not hang the simulator. */
+enum { MAX_TRIES = 1000000 };
+
+static void clear(sim_event *event) {
+    event->n_pulses = event->n_photons = 0;
+    memset(event->level, 0, sizeof event->level);
+}
+
+/* Throws primaries until one triggers. Most end before they cost a single photon. */
+static bool wait_for_shower(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+    sim_fill_air(&event->air, &event->instrument->physics, conditions->cos_zenith);
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        event->n_pulses = event->n_photons = 0;
+        sim_throw(event, conditions, truth);
+        const float expected = sim_expect_light(event);
+        sim_emit_muons(event);
+        if (expected + 3 * (float)event->n_photons < 1.2f * conditions->threshold_pe) continue;
+        sim_emit_showers(event, expected);
+        if (!sim_trigger(event, conditions)) continue;
+        truth->photons = (float)event->n_photons * sim_max(1, expected / SIM_MAX_PHOTONS);
+        return true;
+    }
+    return false;
+}
+
+bool sim_make_event(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+    clear(event);
+    *truth = (sim_truth){truth->cause, NAN, NAN, NAN, 0, {NAN, NAN}, 0};
+    if (truth->cause == SIM_ACCIDENTAL)
+        sim_add_accident(event, conditions);
+    else if (truth->cause != SIM_PEDESTAL && !wait_for_shower(event, conditions, truth))
+        return false;
+    sim_add_rare_sky(event, conditions->sky_mhz);
+    sim_add_stars(event);
+    return true;
+}
+
+/* Photons extracted from a real event between two times. They include that window's sky,
+ * crosstalk and afterpulses, so ours stay outside it. */
+void sim_take_photons(sim_event *event, const int16_t *pixels, const float *times_ns, int count,
+                      float sky_mhz, float from_ns, float to_ns) {
+    clear(event);
+    for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
+        const int before = event->n_pulses;
+        sim_add_sky(event, pixel, sky_mhz, -2 * SIM_LEAD_NS, SIM_READOUT_NS, 1);
+        for (int i = event->n_pulses - 1; i >= before; i--)
+            if (event->pulses[i].time_ns >= from_ns && event->pulses[i].time_ns < to_ns)
+                event->pulses[i] = event->pulses[--event->n_pulses];
+        event->level[pixel] = sky_mhz * 1e-3f * event->instrument->area_per_pe;
+    }
+    for (int i = 0; i < count; i++) sim_push_pulse(event, pixels[i], times_ns[i], 1);
+}
+
+/* Adds the common avalanches of the sky to a long trace, for sim_noise. */
+void sim_make_sky_trace(sim_event *event, float sky_mhz, float *trace, int length) {
+    clear(event);
+    sim_add_sky(event, 0, sky_mhz, -10 * SIM_LEAD_NS, (float)length * SIM_SAMPLE_NS,
+                event->instrument->rare_quantile);
+    for (int i = 0; i < event->n_pulses; i++)
+        sim_add_pulse(event->instrument, trace, length, event->pulses[i].time_ns / SIM_SAMPLE_NS,
+                      event->pulses[i].pe);
+}

@@ -1,0 +1,53 @@
+/* The light of muons: a ring if one hits the mirror, an arc if it passes by (Vacanti et al. 1994). */
+#include "air.h"
+#include "detector.h"
+
+#define MUON_MASS_GEV 0.1057f
+
+/* The squared Cherenkov angle; negative below the threshold. */
+static float cone_rad2(float energy_gev, float height_m) {
+    const float slowness = MUON_MASS_GEV / energy_gev;
+    return 2 * sim_refractivity(height_m) - slowness * slowness;
+}
+
+static void emit_muon(sim_event *event, const sim_track *muon) {
+    const sim_instrument *instrument = event->instrument;
+    sim_random *random = &event->random;
+    const float radius_m = SIM_MIRROR_RADIUS_M, cos_zenith = event->air.cos_zenith;
+    const float impact_m = sqrtf(sim_norm2(muon->core_m));
+    /* The light that reaches the mirror leaves the track at impact / cone. */
+    float distance_m = 0, cone_rad = 0;
+    for (int pass = 0; pass < 3; pass++) {
+        const float squared = cone_rad2(muon->energy_gev, distance_m * cos_zenith);
+        if (squared < 1e-5f) return;
+        cone_rad = sqrtf(squared);
+        distance_m = impact_m / cone_rad;
+    }
+    const float born_m = sim_distance_m(muon->depth, cos_zenith);
+    if (distance_m > born_m) return;
+
+    const float slowness = MUON_MASS_GEV / muon->energy_gev;
+    const float path_m = muon->delay_m + impact_m * cone_rad / 2 + born_m * slowness * slowness / 2 +
+                         sim_refraction_m(distance_m, cos_zenith);
+    const float scattering_rad = 0.0136f / muon->energy_gev * sqrtf(2 * radius_m / cone_rad / 370);
+    /* Each azimuth gets light in proportion to its chord across the mirror. */
+    const float half_wedge = impact_m > radius_m ? asinf(radius_m / impact_m) : SIM_PI;
+    const float pe_per_m = instrument->physics.muon_pe_per_m * instrument->optical_efficiency *
+                           cone_rad * cone_rad / (2 * SIM_REFRACTIVITY);
+    const float tries = pe_per_m * 2 * radius_m / cone_rad * half_wedge / SIM_PI;
+    const float to_muon = atan2f(muon->core_m.y, muon->core_m.x);
+    for (float at = sim_exponential(random); at < tries; at += sim_exponential(random)) {
+        const float azimuth = half_wedge * (2 * sim_uniform(random) - 1);
+        const float miss_m = impact_m * sinf(azimuth);
+        const float half_m = sqrtf(sim_max(radius_m * radius_m - miss_m * miss_m, 0));
+        const float chord_m = half_m + sim_min(half_m, impact_m * cosf(azimuth));
+        if (sim_uniform(random) * 2 * radius_m > chord_m) continue;
+        const sim_point outwards = {cosf(to_muon + azimuth), sinf(to_muon + azimuth)};
+        const sim_point on_ring = sim_along(muon->direction_rad, outwards, cone_rad);
+        sim_detect(event, sim_along(on_ring, sim_normals(random), scattering_rad), path_m * SIM_NS_PER_M, 1);
+    }
+}
+
+void sim_emit_muons(sim_event *event) {
+    for (int i = 0; i < event->cascade.n_muons; i++) emit_muon(event, &event->cascade.muons[i]);
+}

@@ -1,0 +1,176 @@
+/* Pulses become ADC counts: noise, the DRS4 ring with its faults, and the digitiser. */
+#include <stddef.h>
+
+#include "detector.h"
+
+enum { BLOCK = 16, PADDED = 304, PREFETCH_PIXELS = 3, CACHE_LINE = 32 /* int16 */ };
+
+/* Adds a pulse that starts at this sample, which may lie outside the trace. The shape's leading
+ * zeros let the loop begin on a whole vector. */
+static inline void add_pulse(const sim_instrument *instrument, float *restrict trace, int length,
+                             float sample, float pe) {
+    sample -= SIM_PULSE_ZEROS;
+    if (!(sample > 1 - SIM_PULSE_SAMPLES && sample < (float)(length - SIM_PULSE_ZEROS))) return;
+    const int fine = (int)((sample + SIM_PULSE_SAMPLES) * SIM_PULSE_PHASES);
+    const int start = fine / SIM_PULSE_PHASES - SIM_PULSE_SAMPLES;
+    const int first = start < 0 ? 0 : (start + SIM_PULSE_ZEROS - 1) / SIM_PULSE_ZEROS * SIM_PULSE_ZEROS;
+    const int end = start + SIM_PULSE_SAMPLES < length ? start + SIM_PULSE_SAMPLES : length;
+    const float *restrict shape =
+        instrument->pulse + fine % SIM_PULSE_PHASES * SIM_PULSE_SAMPLES + (first - start);
+    trace += first;
+    for (ptrdiff_t s = 0; s < end - first; s++) trace[s] += pe * shape[s];
+}
+
+void sim_add_pulse(const sim_instrument *instrument, float *trace, int length, float sample, float pe) {
+    add_pulse(instrument, trace, length, sample, pe);
+}
+
+/* The light in one pixel, in subcounts. Its delay and the uneven spacing of the cells shift
+ * each pulse by what the calibration will take back. */
+static inline void shape_pulses(const sim_event *event, int pixel, int first, int start_cell,
+                                int length, int16_t *restrict light) {
+    const sim_instrument *instrument = event->instrument;
+    const float *cell_time = instrument->cell_time_samples + pixel / SIM_PATCH_PIXELS * SIM_CELLS;
+    float trace[PADDED];
+    for (int s = 0; s < length; s++) trace[s] = -event->level[pixel];
+    for (int i = first; i >= 0; i = event->pulses[i].next) {
+        float sample = event->pulses[i].time_ns / SIM_SAMPLE_NS + instrument->delay_samples[pixel];
+        const int cell = start_cell + (int)sim_min(sim_max(sample, 0), SIM_SAMPLES);
+        sample += cell_time[cell % SIM_CELLS] - cell_time[start_cell];
+        add_pulse(instrument, trace, length, sample, event->pulses[i].pe);
+    }
+    /* The limit lies above the digitiser's, and leaves room in int16 for noise and gain. */
+    for (int s = 0; s < length; s++) {
+        const int32_t value = (int32_t)(trace[s] + 32768.5f) - 32768;
+        light[s] = (int16_t)(value > 24000 ? 24000 : value < -8000 ? -8000 : value);
+    }
+}
+
+typedef struct { const int16_t *a, *b, *offset, *gain; } pixel_rows;
+
+static inline void digitise(pixel_rows rows, const int16_t *restrict light,
+                            const int16_t *restrict channel, const int16_t *restrict chip,
+                            size_t from, size_t blocks, int16_t *restrict out) {
+#pragma GCC ivdep
+    for (size_t i = 0; i < blocks * BLOCK; i++) {
+        const size_t s = from + i;
+        const int16_t signal = (int16_t)(light[s] + rows.a[s] + rows.b[s]);
+        const int16_t extra = (int16_t)(signal * rows.gain[s] >> 16);
+        const int16_t sum = (int16_t)(signal + extra + rows.offset[s] + channel[s] + chip[s]);
+        const int16_t counts = (int16_t)(sum >> SIM_SUBCOUNT_BITS);
+        const int16_t capped = counts > 2047 ? 2047 : counts;
+        out[s] = capped < -2048 ? -2048 : capped;
+    }
+}
+
+/* The cells that the previous event was read from sit higher, the more the sooner it was. All
+ * chips turn in step, so the edges fall on nearly the same sample in each. */
+typedef struct { int level, height, begin; } baseline;
+
+static baseline draw_baseline(sim_event *event) {
+    const sim_instrument *instrument = event->instrument;
+    sim_random *random = &event->random;
+    const float since_ms = 1.2f + 14 * sim_exponential(random);
+    const float level_mv = instrument->physics.baseline_mv * sim_normals(random).x;
+    const int begin = sim_below(random, SIM_CELLS);
+    return (baseline){(int)lrintf(level_mv * instrument->subcounts_per_mv),
+                      (int)(14.454f / sqrtf(since_ms) * instrument->subcounts_per_mv), begin};
+}
+
+static inline void fill_baseline(baseline base, int jitter, int16_t row[PADDED]) {
+    const int16_t low = (int16_t)(base.level + SIM_SUBCOUNTS / 2), high = (int16_t)(low + base.height);
+    const uint16_t shift = (uint16_t)(2 * SIM_CELLS - base.begin - jitter);
+    for (uint16_t s = 0; s < PADDED; s++)
+        row[s] = (uint16_t)((uint16_t)(s + shift) % SIM_CELLS) < SIM_SAMPLES ? high : low;
+}
+
+/* Spikes hit the nine pixels of a chip at once. Most events have none; some have hundreds, one
+ * sample wide and tall, or two wide and low. */
+static void add_spikes(sim_event *event, int n_samples, int16_t *samples) {
+    const sim_instrument *instrument = event->instrument;
+    sim_random *random = &event->random;
+    const bool spiky = sim_uniform(random) < instrument->physics.spiky_share;
+    const float chips = spiky ? 70 * sim_uniform(random) : 0.2f;
+    const int width = 1 + sim_below(random, 2);
+    const float counts = (width == 1 ? 200 : 24) * instrument->subcounts_per_mv / SIM_SUBCOUNTS;
+    for (float at = 0; (at += sim_exponential(random)) < chips;) {
+        int16_t *chip = samples + sim_below(random, SIM_PATCHES) * SIM_PATCH_PIXELS * SIM_SAMPLES;
+        const int first = sim_below(random, SIM_SAMPLES);
+        for (int pixel = 0; pixel < SIM_PATCH_PIXELS; pixel++) {
+            const int height = (int)(counts * (0.9f + 0.2f * sim_uniform(random)));
+            for (int s = first; s < first + width && s < n_samples; s++) {
+                int16_t *sample = &chip[pixel * SIM_SAMPLES + s];
+                *sample = (int16_t)(*sample + height > 2047 ? 2047 : *sample + height);
+            }
+        }
+    }
+}
+
+/* Two stretches of noise for every pixel, from the levels on either side of the sky's. */
+static void choose_rows(sim_event *event, const sim_noise *noise, float sky_mhz,
+                        const int16_t *start_cells, pixel_rows rows[SIM_PIXELS]) {
+    const sim_instrument *instrument = event->instrument;
+    int below = 0;
+    while (below < noise->levels - 2 && noise->sky_mhz[below + 1] <= sky_mhz && sky_mhz > 0) below++;
+    const float *mhz = &noise->sky_mhz[below];
+    const uint64_t upper = (uint64_t)(256 * sim_max(sky_mhz - mhz[0], 0) / (mhz[1] - mhz[0]) + 0.5f);
+    const size_t stride = (size_t)noise->length + SIM_SAMPLES, mask = (size_t)noise->length - 1;
+    for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
+        const uint64_t bits = sim_bits(&event->random);
+        const size_t live = !instrument->dead[pixel];
+        const size_t level_a = live * ((size_t)below + ((bits >> 48 & 255) < upper));
+        const size_t level_b = live * ((size_t)below + (bits >> 56 < upper));
+        const int cell = pixel * SIM_RING + start_cells[pixel];
+        rows[pixel] = (pixel_rows){noise->traces + level_a * stride + (bits & mask),
+                                   noise->traces + level_b * stride + (bits >> 24 & mask),
+                                   instrument->cell_offset + cell, instrument->cell_gain + cell};
+    }
+}
+
+/* Fills the first `n_samples` of every pixel's 300. They do not depend on how many follow. */
+SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float sky_mhz,
+                                 int n_samples, int16_t *samples, int16_t *start_cells) {
+    const sim_instrument *instrument = event->instrument;
+    int32_t first_pulse[SIM_PIXELS];
+    memset(first_pulse, -1, sizeof first_pulse);
+    for (int i = 0; i < event->n_pulses; i++) {
+        sim_pulse *pulse = &event->pulses[i];
+        pulse->next = first_pulse[pulse->pixel];
+        first_pulse[pulse->pixel] = i;
+    }
+    for (int patch = 0; patch < SIM_PATCHES; patch++) {
+        const int16_t cell = (int16_t)sim_below(&event->random, SIM_CELLS);
+        for (int k = 0; k < SIM_PATCH_PIXELS; k++) start_cells[patch * SIM_PATCH_PIXELS + k] = cell;
+    }
+    pixel_rows rows[SIM_PIXELS];
+    choose_rows(event, noise, sky_mhz, start_cells, rows);
+    const baseline base = draw_baseline(event);
+
+    int16_t chip[PADDED], light[PADDED];
+    const int padded = (n_samples + BLOCK - 1) / BLOCK * BLOCK;
+    for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
+        const int channel = pixel % SIM_PATCH_PIXELS;
+        if (pixel + PREFETCH_PIXELS < SIM_PIXELS) {
+            const pixel_rows *ahead = &rows[pixel + PREFETCH_PIXELS];
+            for (int s = 0; s < n_samples + CACHE_LINE / 2; s += CACHE_LINE) {
+                __builtin_prefetch(ahead->a + s);
+                __builtin_prefetch(ahead->b + s);
+                __builtin_prefetch(ahead->offset + s);
+                __builtin_prefetch(ahead->gain + s);
+            }
+        }
+        if (channel == 0) fill_baseline(base, sim_below(&event->random, 7) - 3, chip);
+        if (first_pulse[pixel] >= 0 && !instrument->dead[pixel]) {
+            shape_pulses(event, pixel, first_pulse[pixel], start_cells[pixel], padded, light);
+        } else {
+            const int16_t level = instrument->dead[pixel] ? 0 : (int16_t)-(event->level[pixel] + 0.5f);
+            for (int s = 0; s < PADDED; s++) light[s] = level;
+        }
+        /* Whole blocks, then one that ends on the last sample. */
+        const int16_t *offset = instrument->channel_offset + channel * SIM_SAMPLES;
+        int16_t *out = samples + pixel * SIM_SAMPLES;
+        digitise(rows[pixel], light, offset, chip, 0, (size_t)n_samples / BLOCK, out);
+        if (n_samples % BLOCK) digitise(rows[pixel], light, offset, chip, (size_t)n_samples - BLOCK, 1, out);
+    }
+    add_spikes(event, n_samples, samples);
+}
