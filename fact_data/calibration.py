@@ -10,6 +10,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -128,3 +129,13 @@ class Calibration:
 
     def __repr__(self) -> str:
         return f"<Calibration {self.digest.hex()[:16]} for {self.n_samples} samples>"
+
+
+@dataclass(frozen=True)
+class CalibrationFiles:
+    """FACT's calibration files, for events that do not carry a calibration of their own."""
+
+    drs: Path | None = None  # baseline, cell gain and trigger offset: *.drs.fits
+    cell_times: Path | None = None  # *.time.drs.fits
+    gains: Path | None = None  # text, mV x samples per photo-electron for each pixel
+    delays: Path | None = None  # text, samples for each pixel

@@ -15,7 +15,7 @@ from fact_data.tables import csv
 from fact_data.tables.names import ColumnNames, Table
 
 if TYPE_CHECKING:
-    from fact_data.tables import hdf5
+    from fact_data.tables.hdf5 import Reader, Writer
 
 MAX_COLUMNS = 2000
 MAX_TABLE_BYTES = 8 * 2**30  # for `read_table`; `iter_table` needs no more than a chunk
@@ -23,9 +23,9 @@ MAX_CHUNK_BYTES = 2**27
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 
 
-def _open(path: Path) -> "tuple[hdf5.Reader | csv.Reader, ColumnNames]":
+def _open(path: Path) -> "tuple[Reader | csv.Reader, ColumnNames]":
     start = first_bytes(path, 8)
-    reader: hdf5.Reader | csv.Reader
+    reader: Reader | csv.Reader
     if not start:
         raise DataError("the file is empty")
     if start.startswith(b"SIMPLE"):
@@ -126,7 +126,7 @@ class TableWriter:
         self.rows = 0
 
     def __enter__(self) -> Self:
-        self._writer: hdf5.Writer | csv.Writer
+        self._writer: Writer | csv.Writer
         with ExitStack() as stack:
             draft = stack.enter_context(publish(self._path, self._overwrite))
             if self._path.suffix.lower() in HDF5_SUFFIXES:

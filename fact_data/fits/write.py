@@ -1,0 +1,82 @@
+"""Write binary tables row by row, with checksums."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+from astropy.io import fits
+
+from fact_data.errors import DataError
+from fact_data.fits.checksum import ALL_ONES, Checksum, encode
+from fact_data.fits.header import BLOCK_BYTES, COLUMN_TYPES
+
+_CODES = {kind: code for code, kind in COLUMN_TYPES.items()}
+# FITS has neither signed bytes nor wider unsigned integers, and its logical type is a letter.
+_STAND_INS = {"b1": "u1", "i1": "i2", "u2": "i4", "u4": "i8", "u8": "i8", "f2": "f4"}
+
+
+def _header_bytes(keys: Mapping[str, Any], datasum: int) -> bytes:
+    header = fits.Header()
+    for key, value in {**keys, "CHECKSUM": "0" * 16, "DATASUM": str(datasum)}.items():
+        header[key] = value
+    checksum = Checksum()
+    checksum.add(header.tostring().encode())
+    header["CHECKSUM"] = encode(-(checksum.value + datasum) % ALL_ONES)
+    return header.tostring().encode()
+
+
+def write_primary(file: BinaryIO) -> None:
+    file.write(_header_bytes({"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}, 0))
+
+
+def row_type(columns: Mapping[str, tuple[Any, int]]) -> np.dtype:
+    """The rows of a table whose columns have these types and numbers of elements."""
+    fields = []
+    for name, (dtype, count) in columns.items():
+        kind = np.dtype(dtype).str[1:]
+        kind = _STAND_INS.get(kind, kind)
+        if kind not in _CODES:
+            raise DataError(f"column {name} must hold numbers, not {np.dtype(dtype)}")
+        fields.append((name, ">" + kind, (count,)))
+    return np.dtype(fields)
+
+
+def write_rows(
+    file: BinaryIO, name: str, row: np.dtype, chunks: Iterable[np.ndarray], keys: Mapping[str, Any]
+) -> int:
+    """Write a table from arrays of type `row`, and return its length.
+
+    The header is written again at the end, so values in `keys` may change meanwhile.
+    """
+    header = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": row.itemsize, "NAXIS2": 0}
+    header |= {"PCOUNT": 0, "GCOUNT": 1, "TFIELDS": len(row.names or ()), "EXTNAME": name}
+    for field, column in enumerate(row.names or (), 1):
+        header[f"TTYPE{field}"] = column
+        header[f"TFORM{field}"] = f"{row[column].shape[0]}{_CODES[row[column].base.str[1:]]}"
+    if taken := header.keys() & keys.keys():
+        raise DataError(f"the header key {taken.pop()} is reserved")
+
+    start = file.tell()
+    file.write(_header_bytes({**header, **keys}, 0))
+    checksum = Checksum()
+    for chunk in chunks:
+        checksum.add(chunk)
+        file.write(chunk.data)
+    file.write(bytes(-checksum.length % BLOCK_BYTES))
+    end = file.tell()
+    n_rows = checksum.length // row.itemsize
+    file.seek(start)
+    file.write(_header_bytes({**header, **keys, "NAXIS2": n_rows}, checksum.value))
+    file.seek(end)
+    return n_rows
+
+
+def write_whole_table(
+    file: BinaryIO, name: str, columns: Mapping[str, np.ndarray], keys: Mapping[str, Any]
+) -> None:
+    """Write a small table from arrays [row, element]."""
+    row = row_type({column: (values.dtype, values.shape[1]) for column, values in columns.items()})
+    table = np.empty(len(next(iter(columns.values()))), row)
+    for column, values in columns.items():
+        table[column] = values
+    write_rows(file, name, row, [table], keys)

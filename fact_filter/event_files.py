@@ -1,0 +1,28 @@
+"""Any file of events as raw events: raw FITS as it is, a photon stream turned into waveforms."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import fact_data
+from fact_data import CalibrationFiles, Event, Run
+
+
+class Recording(NamedTuple):
+    run: Run
+    events: Iterator[Event]
+    length: int | None  # of the whole file; a photon stream does not state it
+
+
+def open_recording(
+    path: Path, files: CalibrationFiles | None = None, seed: int = 0, skip: int = 0
+) -> Recording:
+    """`seed` decides the electronic noise and the sky that a photon stream does not record."""
+    if fact_data.is_photon_stream(path):
+        from stream_sim import photon_stream_events
+
+        run, events = photon_stream_events(path, seed)
+        return Recording(run, islice(events, skip, None), None)
+    file = fact_data.open_events(path, files)
+    return Recording(file.run, file.starting_at(skip), len(file))
