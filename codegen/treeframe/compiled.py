@@ -1,0 +1,189 @@
+"""A compiled forest, which answers as its estimator would."""
+
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from treeframe import _runtime, inputs, paths
+from treeframe.build import build
+from treeframe.engine import Engine
+from treeframe.forest import Forest, as_forest
+from treeframe.options import Options
+
+BLOCK_MULTIPLE = 512  # rows; every layout's block divides it
+CONVERTED_BYTES = 1 << 19  # input of another type is converted in pieces that stay in cache
+TREE_ROWS_PER_THREAD = 1 << 19  # about a millisecond of work; less does not pay for a thread
+
+
+class CompiledForest(_runtime.RowCalls):
+    """What `compile` returns. It is safe to share between threads."""
+
+    def __init__(self, forest: Forest, options: Options, threads: int = 1) -> None:
+        if not isinstance(threads, int) or threads < 0:
+            raise ValueError(f"threads is {threads!r}; it must be a count, or 0 for all cores")
+        self.forest = forest
+        self.threads = threads or os.cpu_count() or 1
+        self._engine, self.options = build(forest, options)
+        super().__init__(self._engine.instruction_set, self.row_context, forest.classes)
+
+    def __repr__(self) -> str:
+        return f"<CompiledForest: {self.layout}, {self.forest!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledForest, (self.forest, self.options, self.threads)
+
+    @property
+    def layout(self) -> str:
+        """The layout in use; for `auto`, the one chosen for large batches."""
+        return self.options.layout
+
+    @property
+    def classes_(self) -> np.ndarray | list[np.ndarray]:
+        classes = self.forest.classes
+        if not classes:
+            raise AttributeError("a regressor has no classes")
+        return classes[0] if len(classes) == 1 else list(classes)
+
+    @property
+    def code_bytes(self) -> int:
+        """Machine code generated for this forest: none where fixed kernels read tables."""
+        return self._engine.walker.code_bytes
+
+    @property
+    def table_bytes(self) -> int:
+        return self._engine.table_bytes
+
+    @property
+    def row_context(self) -> int:
+        """The first argument of `row_function` and `accept_function`, valid while this lives."""
+        return self._engine.forest.address
+
+    @property
+    def row_function(self) -> int:
+        """The address of `void f(const void *context, const float *row, double *out)`."""
+        return _runtime.addresses(self._engine.instruction_set)["predict"]
+
+    @property
+    def accept_function(self) -> int:
+        """That of `int f(const void *context, const float *row, size_t column, double cut)`."""
+        return _runtime.addresses(self._engine.instruction_set)["accept"]
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the forest for `treeframe.load`, as data that suit any machine."""
+        self.forest.save(path, overwrite)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf that each row reaches in each tree, numbered as scikit-learn's nodes."""
+        shape = () if self.forest.lone_tree else (self.forest.n_trees,)
+        return self._run(self._leaf_engine, _runtime.PER_TREE, X, shape, np.int64)
+
+    @cached_property
+    def _leaf_engine(self) -> Engine:
+        """The same layout, with each leaf's own number as its value."""
+        forest = self.forest
+        numbers = np.arange(forest.n_nodes) - forest.roots[forest.tree_of_node]
+        return build(forest.with_leaf_values(numbers[forest.is_leaf]), self.options)[0]
+
+    def _means(self, X: Any) -> np.ndarray:
+        return self._run(self._engine, _runtime.MEANS, X, (self.forest.n_values,), np.float64)
+
+    def _predict_proba(self, X: Any) -> np.ndarray | list[np.ndarray]:
+        classes = self.forest.classes
+        if not classes:
+            raise ValueError("a regressor has no probabilities; use predict")
+        if len(classes) == 1:
+            return self._means(X)
+        return np.split(self._means(X), np.cumsum([len(c) for c in classes[:-1]]), axis=1)
+
+    def _predict(self, X: Any) -> np.ndarray:
+        classes = self.forest.classes
+        if not classes:
+            return self._means(X)[:, 0] if self.forest.n_values == 1 else self._means(X)
+        if len(classes) == 1:
+            return classes[0].take(self._run(self._engine, _runtime.BEST, X, (), np.int64))
+        per_output = zip(classes, self._predict_proba(X), strict=True)
+        return np.stack([labels[proba.argmax(axis=1)] for labels, proba in per_output], axis=1)
+
+    def _accept(self, X: Any, label: Any, threshold: float, output: int) -> np.ndarray:
+        if math.isnan(threshold):
+            raise ValueError("the threshold is NaN")
+        column = self.forest.column(label, output)
+        return self._run(self._engine, _runtime.ACCEPT, X, (), np.bool_, column, threshold)
+
+    def _run(
+        self,
+        engine: Engine,
+        question: int,
+        X: Any,
+        row_shape: tuple[int, ...],
+        dtype: type,
+        column: int = 0,
+        threshold: float = 0.0,
+    ) -> np.ndarray:
+        matrix = inputs.as_matrix(X, self.forest)
+        n_rows = matrix.shape[0]
+        out: np.ndarray = np.empty((n_rows, *row_shape), dtype)
+        threads = max(1, min(self.threads, n_rows * self.forest.n_trees // TREE_ROWS_PER_THREAD))
+        step = n_rows // threads
+        if not inputs.is_ready(matrix):
+            step = min(step, CONVERTED_BYTES // (4 * self.forest.n_features))
+        step += BLOCK_MULTIPLE - step % BLOCK_MULTIPLE
+
+        def run_piece(start: int) -> None:
+            rows = inputs.float_rows(matrix[start : start + step])
+            engine.run(question, rows, out[start : start + step], column, threshold)
+
+        if threads == 1:
+            for start in range(0, n_rows, step):
+                run_piece(start)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(run_piece, range(0, n_rows, step)))
+        return out
+
+
+def compile(
+    model: Any,
+    layout: str | None = None,
+    *,
+    options: Options | None = None,
+    sample: Any = None,
+    threads: int = 1,
+) -> CompiledForest:
+    """Compile a fitted scikit-learn tree or forest, or a `Forest`.
+
+    `layout` is "auto" or one of `LAYOUTS`, and overrides that of `options`. Rows in `sample`
+    replace the training counts as the guide to likely paths. Large batches are split among
+    `threads` threads; 0 means one for each core.
+    """
+    forest, options = as_forest(model), options or Options()
+    if sample is not None:
+        forest = profile(forest, sample)
+    return CompiledForest(
+        forest, options if layout is None else replace(options, layout=layout), threads
+    )
+
+
+def profile(model: Any, sample: Any) -> Forest:
+    """The forest, with path probabilities counted on the rows of `sample`."""
+    forest = as_forest(model)
+    reached = compile(forest).apply(sample)
+    if not len(reached):
+        raise ValueError("the sample has no rows")
+    return paths.with_visits(forest, reached)
+
+
+def load(
+    path: str | os.PathLike[str],
+    layout: str | None = None,
+    *,
+    options: Options | None = None,
+    threads: int = 1,
+) -> CompiledForest:
+    """Compile a forest that `save` wrote. This needs no scikit-learn."""
+    return compile(Forest.load(path), layout, options=options, threads=threads)

@@ -1,0 +1,86 @@
+/* What all layouts share: from the leaves that one row reaches to the forest's answer.
+ *
+ * Leaf values are added as doubles in the order of the trees, and the sum is divided by their
+ * number. scikit-learn does just that, so the answer has its bits, on every CPU. */
+#ifndef TF_FOREST_H
+#define TF_FOREST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef TF_INT16_FEATURES
+typedef int16_t tf_feature;
+#else
+typedef float tf_feature;
+#endif
+
+typedef struct tf_forest tf_forest;
+
+/* A layout's part. For each tree t of order[first] to order[first + count - 1], it sets scratch[t]
+ * to the place of the row's leaf in `values`. The words after the first n_trees are its own, and
+ * last from one call to the next; `first` is 0 for a new row. */
+typedef void tf_walk(const tf_forest *, const tf_feature *row, size_t first, size_t count,
+                     uint32_t *scratch);
+
+struct tf_forest {
+    size_t n_features, n_trees, n_values;
+    size_t stride;         /* doubles per leaf: n_values and padding */
+    size_t scratch_words;
+    const double *values;
+    const double *ranges;  /* [n_values][n_trees + 1]: least and greatest leaf; last, their sums */
+    const uint32_t *order; /* in which the trees are walked */
+    const void *nodes;     /* the layout's tables */
+    tf_walk *walk;
+};
+
+static inline void tf_mean_columns(const tf_forest *forest, const uint32_t *leaves, size_t column,
+                                   size_t width, double *out)
+{
+    const double *values = forest->values + column;
+    double sum[8] = {0};
+    for (size_t t = 0; t < forest->n_trees; t++)
+        for (size_t k = 0; k < width; k++) sum[k] += values[leaves[t] + k];
+    for (size_t k = 0; k < width; k++) out[k] = sum[k] / (double)forest->n_trees;
+}
+
+static inline void tf_predict(const tf_forest *forest, const tf_feature *row, double *out,
+                              uint32_t *scratch)
+{
+    const size_t n = forest->n_values;
+    size_t k = 0;
+    forest->walk(forest, row, 0, forest->n_trees, scratch);
+    /* Constant widths keep the sums in registers. */
+    for (; k + 8 <= n; k += 8) tf_mean_columns(forest, scratch, k, 8, out + k);
+    for (; k + 2 <= n; k += 2) tf_mean_columns(forest, scratch, k, 2, out + k);
+    if (k < n) tf_mean_columns(forest, scratch, k, 1, out + k);
+}
+
+/* Whether column `column` of tf_predict's answer is at least `threshold`.
+ *
+ * `least` and `most` bracket the final sum, and close in with each tree. They start wider than any
+ * rounding error, so an early verdict is certain; a row too near to call takes the exact mean. */
+static inline int tf_accept(const tf_forest *forest, const tf_feature *row, size_t column,
+                            double threshold, uint32_t *scratch)
+{
+    const size_t n_trees = forest->n_trees;
+    const double *range = forest->ranges + 2 * (n_trees + 1) * column;
+    const double needed = threshold * (double)n_trees;
+    double least = range[2 * n_trees], most = range[2 * n_trees + 1], mean;
+
+    for (size_t done = 0, count = 4; done < n_trees; done += count, count = 4 + done / 2) {
+        if (count > n_trees - done) count = n_trees - done;
+        forest->walk(forest, row, done, count, scratch);
+        for (size_t i = done; i < done + count; i++) {
+            const size_t t = forest->order[i];
+            const double value = forest->values[scratch[t] + column];
+            least += value - range[2 * t];
+            most += value - range[2 * t + 1];
+        }
+        if (most < needed) return 0;
+        if (least > needed) return 1;
+    }
+    tf_mean_columns(forest, scratch, column, 1, &mean);
+    return mean >= threshold;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* A question about many rows, and the plain way to answer it: one row after another. */
+#ifndef TF_JOB_H
+#define TF_JOB_H
+
+#include "tf_forest.h"
+
+typedef enum {
+    TF_MEANS,   /* double[n_rows][n_values] */
+    TF_BEST,    /* int64_t[n_rows]: the first column with the greatest mean */
+    TF_ACCEPT,  /* uint8_t[n_rows]: whether the mean in `column` is at least `threshold` */
+    TF_PER_TREE /* int64_t[n_rows][n_trees]: the first value of each leaf, a whole number */
+} tf_question;
+
+typedef struct {
+    tf_question question;
+    size_t column;
+    double threshold;
+    size_t n_rows;
+    const tf_feature *rows; /* [n_rows][n_features] */
+    void *out;
+} tf_job;
+
+static inline int64_t tf_best(const double *means, size_t n)
+{
+    size_t best = 0;
+    double greatest = means[0];
+    for (size_t k = 1; k < n; k++) {
+        best = means[k] > greatest ? k : best;
+        greatest = means[k] > greatest ? means[k] : greatest;
+    }
+    return (int64_t)best;
+}
+
+/* `means` has room for one row's. */
+static inline void tf_run_rows(const tf_forest *forest, const tf_job *job, uint32_t *scratch,
+                               double *means)
+{
+    for (size_t r = 0; r < job->n_rows; r++) {
+        const tf_feature *row = job->rows + r * forest->n_features;
+        switch (job->question) {
+        case TF_MEANS:
+            tf_predict(forest, row, (double *)job->out + r * forest->n_values, scratch);
+            break;
+        case TF_BEST:
+            tf_predict(forest, row, means, scratch);
+            ((int64_t *)job->out)[r] = tf_best(means, forest->n_values);
+            break;
+        case TF_ACCEPT:
+            ((uint8_t *)job->out)[r] =
+                (uint8_t)tf_accept(forest, row, job->column, job->threshold, scratch);
+            break;
+        case TF_PER_TREE:
+            forest->walk(forest, row, 0, forest->n_trees, scratch);
+            for (size_t t = 0; t < forest->n_trees; t++)
+                ((int64_t *)job->out)[r * forest->n_trees + t] = (int64_t)forest->values[scratch[t]];
+            break;
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* The lockstep layout: one row goes down many trees at once, without a branch on its features.
+ *
+ * The walks are independent, so the CPU overlaps their loads, and there is nothing to mispredict.
+ * Features are compared as keys: unsigned integers in the order of the numbers they stand for. */
+#ifndef TF_LOCKSTEP_H
+#define TF_LOCKSTEP_H
+
+#include "tf_forest.h"
+
+/* The low `slot_bits` of `link` say which key to compare, and the rest how far ahead the left
+ * child is. The right child follows the left. A leaf links to itself through key 0, which is 0
+ * and exceeds nothing; its `threshold` is its place in the forest's values. */
+typedef struct {
+    uint32_t threshold, link;
+} tf_node;
+
+typedef struct {
+    size_t n_columns, slot_bits;
+    size_t interleave;       /* trees walked together */
+    const uint32_t *columns; /* the features that get keys, ascending */
+    const uint32_t *roots;
+    const uint32_t *steps;   /* per tree: how many to take before looking for leaves */
+    const tf_node *nodes;
+} tf_lockstep;
+
+/* Each column has two keys. They differ only for NaN, which the first sends left and the second
+ * right; a split picks the one that it was trained with. */
+#define TF_SLOT(column) (2 * (column) + 2)
+
+static inline void tf_set_keys(const tf_feature *feature, uint32_t *keys)
+{
+#ifdef TF_INT16_FEATURES
+    keys[0] = keys[1] = (uint32_t)((int32_t)*feature + 32769);
+#else
+    const union {
+        float number;
+        uint32_t bits;
+    } x = {*feature};
+    const uint32_t key = x.bits ^ ((0u - (x.bits >> 31)) | 0x80000000u);
+    const uint32_t missing = 0u - ((int32_t)(x.bits & 0x7fffffffu) > 0x7f800000);
+    keys[0] = key & ~missing;
+    keys[1] = key | missing;
+#endif
+}
+
+static inline void tf_row_keys(const tf_forest *forest, const tf_feature *restrict row,
+                               uint32_t *restrict keys)
+{
+    const tf_lockstep *layout = forest->nodes;
+    const size_t n = layout->n_columns;
+    keys[0] = 0;
+    if (n == forest->n_features) /* this loop vectorises */
+        for (size_t c = 0; c < n; c++) tf_set_keys(row + c, keys + TF_SLOT(c));
+    else
+        for (size_t c = 0; c < n; c++) tf_set_keys(row + layout->columns[c], keys + TF_SLOT(c));
+}
+
+static inline void tf_walk_lockstep(const tf_forest *forest, const tf_feature *row, size_t first,
+                                    size_t count, uint32_t *scratch)
+{
+    const tf_lockstep *layout = forest->nodes;
+    const tf_node *nodes = layout->nodes;
+    const uint32_t shift = (uint32_t)layout->slot_bits, mask = (1u << shift) - 1;
+    uint32_t *keys = scratch + forest->n_trees;
+    if (first == 0) tf_row_keys(forest, row, keys);
+    for (size_t i = first; i < first + count; i++) {
+        uint32_t t = forest->order[i], at = layout->roots[t];
+        while (nodes[at].link) at += (nodes[at].link >> shift) + (keys[nodes[at].link & mask] > nodes[at].threshold);
+        scratch[t] = nodes[at].threshold;
+    }
+}
+
+#endif

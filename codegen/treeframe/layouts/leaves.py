@@ -1,0 +1,82 @@
+"""The tables that all layouts share: leaf values, their ranges, and the order of the trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treeframe import paths
+from treeframe.forest import Forest
+
+
+class ForestTables(NamedTuple):
+    """The data of `tf_forest` in kernels/tf_forest.h, field for field."""
+
+    n_features: int
+    n_trees: int
+    n_values: int
+    stride: int
+    scratch_words: int
+    values: np.ndarray
+    ranges: np.ndarray
+    order: np.ndarray
+
+
+def distinct_values(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
+    """Leaf values with repeats removed, and each leaf's row among them.
+
+    Deep classifiers have mostly pure leaves, so what is left fits in the nearest cache.
+    """
+    bits = forest.values.view(np.uint64)
+    hashes = np.zeros(forest.n_leaves, np.uint64)
+    for column in bits.T:
+        hashes = (hashes ^ column ^ (hashes >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+    _, first, row = np.unique(hashes, return_index=True, return_inverse=True)
+    if not all(np.array_equal(column[first][row], column) for column in bits.T):
+        return forest.values, np.arange(forest.n_leaves)  # two hashes collided
+    return forest.values[first], row
+
+
+def padded(values: np.ndarray) -> np.ndarray:
+    """Rows of one, two or a multiple of four doubles, so that vectors can add them."""
+    width = values.shape[1]
+    return np.pad(values, ((0, 0), (0, 0 if width <= 2 else -width % 4)))
+
+
+def _ranges(forest: Forest) -> np.ndarray:
+    """[value, tree, least or greatest]; after the last tree, bounds on the sum over all."""
+    starts = forest.leaf_of_node[forest.roots] + ~forest.is_leaf[forest.roots]
+    low = np.minimum.reduceat(forest.values, starts)
+    high = np.maximum.reduceat(forest.values, starts)
+    # Each of some 4 n roundings, here and in the kernel, errs by under eps times this magnitude.
+    magnitude = np.maximum(np.abs(low), np.abs(high)).sum(axis=0)
+    double = np.finfo(np.float64)
+    slack = 8 * (forest.n_trees + 2) * (double.eps * magnitude + double.tiny)
+    low = np.vstack([low, low.sum(axis=0) - slack])
+    high = np.vstack([high, high.sum(axis=0) + slack])
+    return np.stack([low.T, high.T], axis=-1)
+
+
+def _order(forest: Forest, ranges: np.ndarray, tree_order: str) -> np.ndarray:
+    if tree_order == "depth":  # trees walked together then finish together
+        return np.argsort(paths.expected_path_lengths(forest), kind="stable")
+    if tree_order == "spread":  # `accept` learns most from the trees whose leaves differ most
+        return np.argsort(-np.diff(ranges[:, :-1]).sum(axis=(0, 2)), kind="stable")
+    return np.arange(forest.n_trees)
+
+
+def forest_tables(
+    forest: Forest, values: np.ndarray, tree_order: str, layout_words: int
+) -> ForestTables:
+    values, ranges = padded(values), _ranges(forest)
+    if values.size >= 2**31:
+        raise ValueError(f"the forest has {values.size} leaf values; the limit is {2**31}")
+    return ForestTables(
+        n_features=forest.n_features,
+        n_trees=forest.n_trees,
+        n_values=forest.n_values,
+        stride=values.shape[1],
+        scratch_words=forest.n_trees + layout_words,
+        values=values,
+        ranges=ranges,
+        order=_order(forest, ranges, tree_order).astype(np.uint32),
+    )

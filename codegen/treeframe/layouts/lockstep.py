@@ -1,0 +1,95 @@
+"""Tables for the lockstep layout; kernels/tf_lockstep.h explains it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treeframe import paths
+from treeframe.forest import Forest
+from treeframe.layouts.leaves import ForestTables, distinct_values, forest_tables
+from treeframe.options import Options
+
+NODE = np.dtype([("threshold", np.uint32), ("link", np.uint32)])
+MAX_COLUMNS = 65_535  # their keys are kept on the stack
+
+
+class LockstepTables(NamedTuple):
+    """`tf_lockstep`, field for field."""
+
+    n_columns: int
+    slot_bits: int
+    interleave: int
+    columns: np.ndarray
+    roots: np.ndarray
+    steps: np.ndarray
+    nodes: np.ndarray
+
+
+class TooLarge(ValueError):
+    """The forest does not fit this layout."""
+
+
+def threshold_keys(thresholds: np.ndarray, int16: bool = False) -> np.ndarray:
+    """Keys such that a feature exceeds its threshold just if its own key exceeds this one."""
+    if int16:
+        return (np.clip(np.floor(thresholds), -32769, 32767) + 32769).astype(np.uint32)
+    bits = np.where(thresholds.view(np.uint32) << 1 == 0, 0, thresholds.view(np.uint32))  # no -0
+    return np.where(bits >> 31, ~bits, bits | np.uint32(1 << 31))
+
+
+def places(forest: Forest) -> np.ndarray:
+    """Each node's place: tree by tree, level by level, so siblings are adjacent."""
+    by_level = np.concatenate(list(paths.levels(forest)))
+    place = np.empty(forest.n_nodes, np.int32)
+    place[by_level[np.argsort(forest.tree_of_node[by_level], kind="stable")]] = np.arange(
+        forest.n_nodes
+    )
+    return place
+
+
+def _columns(forest: Forest) -> np.ndarray:
+    """The features to make keys of: all, unless picking out the used ones is quicker."""
+    used = np.flatnonzero(np.bincount(forest.feature[~forest.is_leaf], minlength=1))
+    dense = 4 * len(used) >= forest.n_features and forest.n_features <= MAX_COLUMNS
+    return np.arange(forest.n_features) if dense else used
+
+
+def _sure_steps(forest: Forest) -> np.ndarray:
+    """Per tree, the steps worth taking blindly: those that a fair share of the rows still need."""
+    probability, tree = paths.path_probabilities(forest), forest.tree_of_node
+    steps = np.zeros(forest.n_trees, np.uint32)
+    for splits in paths.split_levels(forest):
+        steps += np.bincount(tree[splits], probability[splits], forest.n_trees) > 0.25
+    return steps
+
+
+def lockstep_tables(
+    forest: Forest, options: Options, int16: bool = False
+) -> tuple[ForestTables, LockstepTables]:
+    columns, place = _columns(forest), places(forest)
+    splits = np.flatnonzero(~forest.is_leaf)
+    slot_bits = (2 * len(columns) + 1).bit_length()
+    ahead = (place[forest.left[splits]] - place[splits]).astype(np.uint32)
+    if len(columns) > MAX_COLUMNS or ahead.max(initial=0) >> (32 - slot_bits):
+        raise TooLarge(
+            f"with {len(columns)} features in use, these trees are too wide for the lockstep, "
+            "blocked and sliced layouts; use 'native'"
+        )
+    values, row = distinct_values(forest)
+    interleave = min(options.interleave, forest.n_trees)
+    shared = forest_tables(forest, values, options.tree_order, 2 * (len(columns) + 1 + interleave))
+
+    slot = 2 * np.searchsorted(columns, forest.feature[splits]) + 3 - forest.missing_left[splits]
+    nodes = np.zeros(forest.n_nodes, NODE)
+    nodes["threshold"][place[splits]] = threshold_keys(forest.threshold[splits], int16)
+    nodes["link"][place[splits]] = ahead << slot_bits | slot
+    nodes["threshold"][place[forest.is_leaf]] = row * shared.stride
+    return shared, LockstepTables(
+        n_columns=len(columns),
+        slot_bits=slot_bits,
+        interleave=interleave,
+        columns=columns.astype(np.uint32),
+        roots=forest.roots.astype(np.uint32),
+        steps=_sure_steps(forest),
+        nodes=nodes,
+    )

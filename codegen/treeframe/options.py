@@ -1,0 +1,67 @@
+"""Everything about a build that changes its speed or size. Nothing here changes its answers."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, fields
+
+TREE_ORDERS = ("given", "depth", "spread")
+BETA_SCOPES = ("tree", "forest")
+
+
+@dataclass(frozen=True)
+class Options:
+    """A layout and its parameters. None stands for what suits the target's caches."""
+
+    layout: str = "auto"
+    tau: int | None = None  # optimised-native: most nodes in a run
+    beta: int | None = None  # optimised-if-else: bytes of code in the kernel
+    beta_scope: str = "tree"  # whether beta is each tree's, or shared by the forest
+    interleave: int = 32  # lockstep: trees walked together
+    block_trees: int = 16  # blocked and sliced: trees between two additions of leaf values
+    slice_rows: float = 1.0  # sliced: a split is sliced if this many rows of a block reach it
+    tree_order: str = "given"  # in which one row walks them
+    flags: tuple[str, ...] = ("-O2",)  # for the compiler, where a layout needs one
+
+    def __post_init__(self) -> None:
+        for name, least in (("tau", 1), ("beta", 0), ("interleave", 1), ("block_trees", 1)):
+            value = getattr(self, name)
+            optional = value is None and name in ("tau", "beta")
+            if not optional and not (isinstance(value, int) and least <= value < 2**31):
+                raise ValueError(f"{name} is {value!r}; it must be an integer, at least {least}")
+        if not (isinstance(self.slice_rows, int | float) and self.slice_rows >= 0):
+            raise ValueError(f"slice_rows is {self.slice_rows!r}; it must be at least 0")
+        for name, choices in (("beta_scope", BETA_SCOPES), ("tree_order", TREE_ORDERS)):
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} is {getattr(self, name)!r}; choose one of {choices}")
+        if not isinstance(self.flags, list | tuple):
+            raise ValueError(f"flags is {self.flags!r}; it must be a list, such as ['-O2']")
+        object.__setattr__(self, "flags", tuple(self.flags))
+        for flag in self.flags:
+            _check_flag(flag)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Options":
+        given = json.loads(text)
+        known = [field.name for field in fields(cls)]
+        if not isinstance(given, dict) or not given.keys() <= set(known):
+            raise ValueError(f"options must be a JSON object with keys among {', '.join(known)}")
+        return cls(**given)
+
+
+# Options travel in files, so flags may only tune code: none may name a file or relax arithmetic.
+_TUNING_FLAG = re.compile(
+    r"-O[0123sz]|-m(arch|tune|cpu)=[\w+.-]+"
+    r"|-f(no-)?(align|unroll|reorder|if-conversion|schedule|tree|inline|peel|crossjumping"
+    r"|guess-branch|jump-tables|omit-frame)[a-z0-9-]*(=\d+)?"
+)
+
+
+def _check_flag(flag: object) -> None:
+    if not (isinstance(flag, str) and _TUNING_FLAG.fullmatch(flag)):
+        raise ValueError(
+            f"the flag {flag!r} is not allowed; use -O0 to -O3, -Os, -march, -mtune, -mcpu, or an "
+            "-f flag on alignment, unrolling, reordering, inlining or if-conversion"
+        )

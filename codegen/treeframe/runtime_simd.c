@@ -1,0 +1,30 @@
+/* Give the kernels the memory that they work in. Compiled once for each instruction set. */
+#include "runtime.h"
+
+#include <stdlib.h>
+
+#include "kernels/tf_lockstep.h"
+#include "tf_vector.h"
+
+static void predict(const tf_forest *forest, const float *row, double *out)
+{
+    uint32_t scratch[forest->scratch_words];
+    tf_predict(forest, row, out, scratch);
+}
+
+static int accept(const tf_forest *forest, const float *row, size_t column, double threshold)
+{
+    uint32_t scratch[forest->scratch_words];
+    return tf_accept(forest, row, column, threshold, scratch);
+}
+
+static void run_rows(const tf_forest *forest, const tf_job *job)
+{
+    uint32_t scratch[forest->scratch_words];
+    double means[forest->n_values];
+    tf_run_rows(forest, job, scratch, means);
+}
+
+const tf_kernels TF_VARIANT_NAME(tf_kernels) = {
+    TF_VECTOR_BYTES, tf_walk_lockstep, predict, accept, run_rows, NULL,
+};
