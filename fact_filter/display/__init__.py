@@ -1,0 +1,1 @@
+"""Pictures of events, and the page that all reports are written on."""

@@ -1,0 +1,108 @@
+"""A report as one HTML file that needs nothing else. All text is escaped here."""
+
+import base64
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from fact_data.publish import publish
+
+_PIXELS_PER_INCH = 96
+_OVERSAMPLING = 1.5  # for dense screens
+
+
+def new_figure(width_inches: float = 9, height_inches: float = 4) -> Figure:
+    """A figure that needs no display and leaves no global state."""
+    return Figure((width_inches, height_inches), layout="constrained")
+
+
+def literal(text: str) -> str:
+    """Users' text for a figure, where matplotlib would read dollar signs as a formula."""
+    return text.replace("$", r"\$")
+
+
+def _format(value: Any) -> str:
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return "\N{EN DASH}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Integral) or (
+        isinstance(value, Real) and 1000 <= abs(float(value)) < 1e15
+    ):
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if isinstance(value, Real) else escape(str(value))
+
+
+class Page:
+    """Add parts in reading order, then `save`. Numbers get three digits, unless given as text."""
+
+    def __init__(self, title: str) -> None:
+        self._title = escape(title)
+        self._parts = [f"<h1>{self._title}</h1>"]
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self._parts.append(f"<h{level}>{escape(text)}</h{level}>")
+
+    def text(self, text: str) -> None:
+        self._parts.append(f"<p>{escape(text)}</p>")
+
+    def note(self, text: str) -> None:
+        """A paragraph that must not be missed."""
+        self._parts.append(f'<p class="note">{escape(text)}</p>')
+
+    def code(self, text: str) -> None:
+        self._parts.append(f"<pre>{escape(text)}</pre>")
+
+    def headline(self, figures: Mapping[str, Any]) -> None:
+        """A few results in large type."""
+        items = (
+            f"<div><dt>{escape(name)}</dt><dd>{_format(value)}</dd></div>"
+            for name, value in figures.items()
+        )
+        self._parts.append(f"<dl>{''.join(items)}</dl>")
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        body = list(rows)
+        styles = [
+            ' class="number"' if any(isinstance(row[column], Real) for row in body) else ""
+            for column in range(len(header))
+        ]
+
+        def line(tag: str, cells: Sequence[Any]) -> str:
+            pairs = zip(styles, cells, strict=True)
+            return "<tr>" + "".join(f"<{tag}{s}>{_format(c)}</{tag}>" for s, c in pairs) + "</tr>"
+
+        lines = "\n".join([line("th", header), *(line("td", row) for row in body)])
+        self._parts.append(f'<div class="wide"><table>\n{lines}\n</table></div>')
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=_PIXELS_PER_INCH * _OVERSAMPLING)
+        self._parts.append(
+            f'<figure><img alt="{escape(caption)}" '
+            f'width="{figure.get_figwidth() * _PIXELS_PER_INCH:.0f}" '
+            f'src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
+        )
+
+    def html(self) -> str:
+        style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+        return "\n".join(
+            [
+                '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+                '<meta name="viewport" content="width=device-width, initial-scale=1">',
+                f"<title>{self._title}</title>\n<style>\n{style}</style>\n</head>\n<body>",
+                *self._parts,
+                "</body>\n</html>\n",
+            ]
+        )
+
+    def save(self, path: Path, overwrite: bool = False) -> None:
+        with publish(path, overwrite) as draft:
+            draft.write_text(self.html(), encoding="utf-8", errors="replace")
