@@ -15,7 +15,7 @@ from stream_sim.site import Site
 
 SINGLE_PE_MV = 10.0
 # Avalanches of more cells than this are drawn afresh for every event.
-COMMON_CELLS = 3
+COMMON_CELLS = 4
 # Mean height of an afterpulse: wait / (wait + recovery), for waits of 15 and 85 ns.
 FAST_AFTERPULSE_PE, SLOW_AFTERPULSE_PE = 15 / (15 + 8.75), 85 / (85 + 8.75)
 

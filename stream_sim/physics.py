@@ -41,7 +41,7 @@ class Physics:
     # Mirror and sensors; the latter as in FACT's CERES settings.
     psf_mm: float = 3.0  # per axis (fit)
     jitter_ns: float = 1.0  # of each photon (fit)
-    crosstalk: float = 0.1  # further cells that a cell fires, on average
+    crosstalk: float = 0.14  # further cells that a cell fires, on average
     excess_noise: float = 0.096
     fast_afterpulse: float = 0.14
     slow_afterpulse: float = 0.11

@@ -10,7 +10,6 @@ from typing import Any, Self
 from fact_data.camera import BAD_PIXELS, N_PIXELS
 from stream_sim.physics import DARK_SKY_MHZ
 
-Range = float | tuple[float, float]
 MAX_FILE_BYTES = 1 << 20
 
 
@@ -37,7 +36,7 @@ def _check_numbers(settings: Any, prefix: str = "") -> None:
         object.__setattr__(settings, field.name, value)
 
 
-def span(value: Range) -> tuple[float, float]:
+def span(value: float | tuple[float, float]) -> tuple[float, float]:
     """The ends of a range; both are the same for a single value."""
     return value if isinstance(value, tuple) else (value, value)
 
@@ -73,8 +72,8 @@ class Flare:
 class Site:
     """By default, FACT watching the Crab Nebula in a dark night."""
 
-    sky_mhz: Range = _number(DARK_SKY_MHZ, 1, 2000, ranged=True)  # photo-electrons per pixel
-    zenith_deg: Range = _number((0.0, 30.0), 0, 60, ranged=True)
+    sky_mhz: float | tuple[float, float] = _number(DARK_SKY_MHZ, 1, 2000, ranged=True)
+    zenith_deg: float | tuple[float, float] = _number((0.0, 30.0), 0, 60, ranged=True)
     optical_efficiency: float = _number(1.0, 0.1, 3)  # relative to FACT's
     trigger_rate_hz: float = _number(68.0, 0.01, 1e6)  # of background
     pedestal_rate_hz: float = _number(1.0, 0, 1e6)

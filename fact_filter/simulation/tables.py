@@ -1,4 +1,4 @@
-"""Feature tables of simulated events. A row depends on the seed and its number, not on who made it."""
+"""Feature tables of simulated events. A row does not depend on which worker makes it."""
 
 import functools
 import itertools

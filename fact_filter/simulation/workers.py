@@ -1,5 +1,6 @@
 """Where the work runs: on this machine's cores, or on a Ray cluster."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,7 +29,7 @@ def _local(jobs: int) -> Iterator[tuple[int, RunAll]]:
 def _ray(jobs: int, address: str) -> Iterator[tuple[int, RunAll]]:
     import ray
 
-    with ray.init(address=address, log_to_driver=False, logging_level="error"):
+    with ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR):
         count = jobs or int(ray.cluster_resources().get("CPU", 1))
 
         def run_all(work: Callable[..., Any], tasks: list[tuple]) -> list:

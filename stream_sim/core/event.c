@@ -1,4 +1,4 @@
-/* The three things that Python asks for. */
+/* The pulses of one event, from the simulation or from a real photon stream. */
 #include "detector.h"
 
 /* A site at which nothing triggers must not hang the simulator. */
@@ -45,21 +45,11 @@ void sim_take_photons(sim_event *event, const int16_t *pixels, const float *time
     clear(event);
     for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
         const int before = event->n_pulses;
-        sim_add_sky(event, pixel, sky_mhz, -2 * SIM_LEAD_NS, SIM_READOUT_NS, 1);
+        sim_add_sky(event, pixel, sky_mhz, -2 * SIM_LEAD_NS, SIM_READOUT_NS);
         for (int i = event->n_pulses - 1; i >= before; i--)
             if (event->pulses[i].time_ns >= from_ns && event->pulses[i].time_ns < to_ns)
                 event->pulses[i] = event->pulses[--event->n_pulses];
         event->level[pixel] = sky_mhz * 1e-3f * event->instrument->area_per_pe;
     }
     for (int i = 0; i < count; i++) sim_push_pulse(event, pixels[i], times_ns[i], 1);
-}
-
-/* Adds the common avalanches of the sky to a long trace, for sim_noise. */
-void sim_make_sky_trace(sim_event *event, float sky_mhz, float *trace, int length) {
-    clear(event);
-    sim_add_sky(event, 0, sky_mhz, -10 * SIM_LEAD_NS, (float)length * SIM_SAMPLE_NS,
-                event->instrument->rare_quantile);
-    for (int i = 0; i < event->n_pulses; i++)
-        sim_add_pulse(event->instrument, trace, length, event->pulses[i].time_ns / SIM_SAMPLE_NS,
-                      event->pulses[i].pe);
 }

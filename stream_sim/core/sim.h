@@ -138,7 +138,8 @@ float sim_expect_light(sim_event *);
 void sim_emit_showers(sim_event *, float expected);
 void sim_emit_muons(sim_event *);
 /* sky.c; detector.h has the work per photon: */
-void sim_add_sky(sim_event *, int pixel, float sky_mhz, float from_ns, float to_ns, float below);
+void sim_add_sky(sim_event *, int pixel, float sky_mhz, float from_ns, float to_ns);
+void sim_make_sky_trace(sim_event *, float sky_mhz, float *trace, int length);
 void sim_add_rare_sky(sim_event *, float sky_mhz);
 void sim_add_stars(sim_event *);
 /* trigger.c: */
@@ -149,10 +150,9 @@ void sim_add_pulse(const sim_instrument *, float *trace, int length, float sampl
 void sim_read_out(sim_event *, const sim_noise *, float sky_mhz, int n_samples, int16_t *samples,
                   int16_t *start_cells);
 
-/* event.c. The first two leave the pulses for sim_read_out, timed from its sample 0. */
+/* event.c. Both leave the pulses for sim_read_out, timed from its sample 0. */
 bool sim_make_event(sim_event *, const sim_conditions *, sim_truth *);
 void sim_take_photons(sim_event *, const int16_t *pixels, const float *times_ns, int count,
                       float sky_mhz, float from_ns, float to_ns);
-void sim_make_sky_trace(sim_event *, float sky_mhz, float *trace, int length);
 
 #endif

@@ -5,13 +5,26 @@ static float photons_per_ns(const sim_instrument *instrument, float sky_mhz) {
     return sky_mhz * 1e-3f / instrument->pe_per_photon;
 }
 
-/* Avalanches of one pixel, leaving out those above the quantile `below`. */
-void sim_add_sky(sim_event *event, int pixel, float sky_mhz, float from_ns, float to_ns, float below) {
+void sim_add_sky(sim_event *event, int pixel, float sky_mhz, float from_ns, float to_ns) {
     sim_random *random = &event->random;
-    const double gap_ns = 1 / (photons_per_ns(event->instrument, sky_mhz) * below + 1e-12);
-    for (double at = from_ns; (at += gap_ns * sim_exponential(random)) < to_ns;) {
-        const int cells = sim_cells_fired(event->instrument, below * sim_uniform(random));
-        sim_fire(event, pixel, (float)at, cells, 1);
+    const float gap_ns = 1 / (photons_per_ns(event->instrument, sky_mhz) + 1e-12f);
+    for (float at = from_ns; (at += gap_ns * sim_exponential(random)) < to_ns;)
+        sim_fire(event, pixel, at, sim_cells_fired(event->instrument, sim_uniform(random)), 1);
+}
+
+/* Adds the common avalanches to a long trace for sim_noise. It is used over and over, so it gets
+ * exactly the expected number of each size. */
+void sim_make_sky_trace(sim_event *event, float sky_mhz, float *trace, int length) {
+    const sim_instrument *instrument = event->instrument;
+    const float span_ns = (float)length * SIM_SAMPLE_NS + 10 * SIM_LEAD_NS;
+    const int count = (int)(photons_per_ns(instrument, sky_mhz) * instrument->rare_quantile * span_ns);
+    for (int i = 0; i < count; i++) {
+        const float quantile = instrument->rare_quantile * ((float)i + 0.5f) / (float)count;
+        const float time_ns = span_ns * sim_uniform(&event->random) - 10 * SIM_LEAD_NS;
+        event->n_pulses = 0;
+        sim_fire(event, 0, time_ns, sim_cells_fired(instrument, quantile), 1);
+        for (const sim_pulse *pulse = event->pulses; pulse < event->pulses + event->n_pulses; pulse++)
+            sim_add_pulse(instrument, trace, length, pulse->time_ns / SIM_SAMPLE_NS, pulse->pe);
     }
 }
 
@@ -39,7 +52,7 @@ void sim_add_stars(sim_event *event) {
     for (float at = 0; (at += sim_exponential(random)) < instrument->stars_per_event;) {
         const int pixel = sim_below(random, SIM_PIXELS);
         const float mhz = 40 / (0.04f + 0.96f * sim_uniform(random)) * instrument->optical_efficiency;
-        sim_add_sky(event, pixel, mhz, -SIM_LEAD_NS, SIM_READOUT_NS, 1);
+        sim_add_sky(event, pixel, mhz, -SIM_LEAD_NS, SIM_READOUT_NS);
         event->level[pixel] += mhz * 1e-3f * instrument->area_per_pe;
     }
 }
