@@ -23,7 +23,9 @@ enum { FF_LAST_FEATURE = FF_N_FEATURES - 1, FF_INVARIANTS(FF_INDEX) FF_N_INPUTS 
 enum { FF_CLASSIFIER, FF_DISTANCE, FF_SIGN, FF_ENERGY, FF_N_FORESTS };
 
 typedef struct {
-    void (*predict)(const float *row, double *out); /* NULL if the model lacks this forest */
+    /* NULL if the model lacks this forest */
+    void (*predict)(const void *context, const float *row, double *out);
+    const void *context;
     uint8_t n_inputs;
     uint8_t inputs[FF_N_INPUTS]; /* the forest's columns, as FF_size and so on */
 } ff_forest;

@@ -7,7 +7,8 @@ cdef extern from "estimate.h" nogil:
         FF_N_FEATURES, FF_N_INPUTS, FF_N_FORESTS, FF_NO_REGION, FF_ON_REGION, FF_OFF_REGIONS
 
     ctypedef struct ff_forest:
-        void (*predict)(const float *row, double *out) noexcept nogil
+        void (*predict)(const void *context, const float *row, double *out) noexcept nogil
+        const void *context
         uint8_t n_inputs
         uint8_t inputs[FF_N_INPUTS]
 

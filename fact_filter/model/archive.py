@@ -1,0 +1,101 @@
+"""The container of a model: a zip of `manifest.json` and `.npy` arrays. Data only, never code."""
+
+import io
+import json
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+MANIFEST = "manifest.json"
+MAX_BYTES = 512 << 20
+MAX_MANIFEST_BYTES = 1 << 20
+MAX_MEMBERS = 100
+
+# What zipfile, zlib, json and NumPy's header parser raise on damaged input, besides ValueError.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
+)
+
+
+def pack(manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+    """Equal content gives equal bytes: there are no dates, and no compressor to change."""
+    members = {MANIFEST: json.dumps(manifest, indent=1, sort_keys=True, allow_nan=False).encode()}
+    for name, array in sorted(arrays.items()):
+        member = io.BytesIO()
+        np.save(member, array.astype(array.dtype.newbyteorder("<"), order="C"), allow_pickle=False)
+        members[f"{name}.npy"] = member.getvalue()
+    _check_sizes({name: len(content) for name, content in members.items()})
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return packed.getvalue()
+
+
+def unpack(packed: bytes) -> tuple[Any, dict[str, np.ndarray]]:
+    """The manifest and the arrays. Any damage is a ValueError."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            sizes = {member.filename: member.file_size for member in members}
+            if MANIFEST not in sizes or len(sizes) != len(members):
+                raise ValueError(f"it needs one {MANIFEST}, and no name twice")
+            _check_sizes(sizes)
+            contents = {member.filename: _read(archive, member) for member in members}
+        manifest = json.loads(contents.pop(MANIFEST))
+    except _DAMAGE as error:
+        raise ValueError(str(error) or "it ends too soon") from error
+    return manifest, {name.removesuffix(".npy"): parse_array(npy) for name, npy in contents.items()}
+
+
+def read_file(path: Path) -> bytes:
+    size = path.stat().st_size
+    if size > MAX_BYTES + MAX_MANIFEST_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+    with path.open("rb") as stream:
+        return stream.read(size)
+
+
+def _check_sizes(sizes: Mapping[str, int]) -> None:
+    if len(sizes) > MAX_MEMBERS or sizes[MANIFEST] > MAX_MANIFEST_BYTES:
+        raise ValueError(f"over {MAX_MEMBERS} files, or a manifest over 1 MiB")
+    if sum(sizes.values()) > MAX_BYTES:
+        raise ValueError(f"a model may hold at most {MAX_BYTES >> 20} MiB")
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    # Only these two methods, and only a read of stated length, stop at the declared size.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{member.filename} is neither stored nor deflated")
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
+
+
+def parse_array(npy: bytes) -> np.ndarray:
+    """Unlike np.load, this never allocates what a false header asks for."""
+    stream = io.BytesIO(npy)
+    if np.lib.format.read_magic(stream) != (1, 0):
+        raise ValueError("an array is not in .npy format 1.0")
+    try:
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+    except _DAMAGE as error:
+        raise ValueError("an array's header is damaged") from error
+    if dtype.kind not in "biufU" or fortran_order:
+        raise ValueError("an array holds something other than numbers or text in C order")
+    if math.prod(shape) * dtype.itemsize != len(npy) - stream.tell():
+        raise ValueError("an array's size differs from its header's")
+    return np.frombuffer(npy, dtype, offset=stream.tell()).reshape(shape)

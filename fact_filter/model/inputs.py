@@ -1,0 +1,68 @@
+"""From a table's columns to the rows that forests read."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from fact_data.errors import DataError
+from fact_data.event import PHYSICS
+from fact_data.tables import Table
+from fact_filter.chain import MEASURED, derive
+from fact_filter.model._estimate import INPUTS, inputs_of
+
+INVALID = 2  # in the column `verdict` of summaries
+
+
+def n_rows(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def check_numbers(table: Table, names: Iterable[str]) -> None:
+    for name in names:
+        if name in table and (table[name].dtype.kind not in "biuf" or table[name].ndim != 1):
+            raise DataError(f"the column {name} must hold one number in each row")
+
+
+def is_physics(table: Table) -> np.ndarray:
+    """Which rows are physics triggers that the chain could read: all, unless the table says."""
+    physics = np.ones(n_rows(table), bool)
+    if "trigger_type" in table:
+        physics &= table["trigger_type"] == PHYSICS
+    if "verdict" in table:
+        physics &= table["verdict"] != INVALID
+    return physics
+
+
+def select(table: Table, rows: np.ndarray | slice) -> dict[str, np.ndarray]:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def stack(table: Table, names: Iterable[str]) -> np.ndarray:
+    """These columns side by side as float32; absent ones are NaN."""
+    absent = np.full(n_rows(table), np.nan, np.float32)
+    return np.stack([table.get(name, absent) for name in names], axis=1, dtype=np.float32)
+
+
+def image_inputs(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """float32 [images, INPUTS] of the physics triggers with an image, and a mask of those rows."""
+    judged = is_physics(table) & (table["size"] > 0)
+    inputs, finite = inputs_of(derive({n: table[n][judged] for n in MEASURED if n in table}))
+    judged[judged] = finite
+    return inputs, judged
+
+
+@cache
+def _dependence() -> np.ndarray:
+    """bool [MEASURED, INPUTS], asked of the C code: what turns NaN without a measured column."""
+    probe = np.where(np.eye(len(MEASURED), dtype=bool), np.nan, 3).astype(np.float32)
+    inputs, has_image = inputs_of(derive(dict(zip(MEASURED, probe, strict=True))))
+    dependence = np.ones((len(MEASURED), len(INPUTS)), bool)
+    dependence[has_image] = np.isnan(inputs)
+    return dependence
+
+
+def columns_for(inputs: Iterable[str]) -> list[str]:
+    """The measured columns from which these inputs are computed."""
+    needed = _dependence()[:, [INPUTS.index(name) for name in inputs]].any(axis=1)
+    return [MEASURED[i] for i in np.flatnonzero(needed)]

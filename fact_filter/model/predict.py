@@ -1,0 +1,87 @@
+"""A model's estimates and verdicts for a table, with the bits that the daemon computes."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from fact_data.errors import DataError
+from fact_filter.chain import MEASURED
+from fact_filter.model._estimate import ROLES, CompiledModel, conclude, verdicts
+from fact_filter.model.inputs import (
+    Table,
+    check_numbers,
+    columns_for,
+    image_inputs,
+    is_physics,
+    stack,
+)
+from fact_filter.model.model import Model
+from fact_filter.model.regions import DIRECTION, ENERGY, ESTIMATES, SOURCE
+
+_ROLES_FOR = {
+    "score": ("classifier",),
+    **dict.fromkeys(DIRECTION, ("distance", "sign")),
+    ENERGY: ("energy",),
+}
+# The disp method starts at the centroid and follows the major axis, whatever its forests read.
+_AXIS = ("cog_x", "cog_y", "delta", "skewness_long")
+
+
+def columns_needed(model: Model, estimate: str = "score") -> list[str]:
+    """The measured columns without which the model cannot give this estimate."""
+    inputs = [name for role in _ROLES_FOR[estimate] for name in model.forests[role].inputs]
+    return columns_for([*inputs, *(_AXIS if estimate in DIRECTION else ())])
+
+
+def check_columns(model: Model, table: Table) -> None:
+    if missing := [name for name in columns_needed(model) if name not in table]:
+        raise DataError(f"the table lacks columns that the model uses: {', '.join(missing)}")
+
+
+def possible_estimates(model: Model, columns: Collection[str]) -> list[str]:
+    return [
+        name
+        for name in ESTIMATES
+        if _ROLES_FOR[name][0] in model.forests and set(columns_needed(model, name)) <= set(columns)
+    ]
+
+
+def estimate(compiled: CompiledModel, table: Table) -> dict[str, np.ndarray]:
+    """The score, and direction and energy where the model and the table's columns allow.
+
+    The score is 0 without an image, and NaN for triggers other than physics.
+    """
+    model = compiled.model
+    check_columns(model, table)
+    check_numbers(table, (*MEASURED, *SOURCE, "trigger_type"))
+    names = possible_estimates(model, table)
+    inputs, judged = image_inputs(table)
+    outputs = np.full((len(inputs), len(ROLES)), np.nan)
+    for role in {role for name in names for role in _ROLES_FOR[name]}:
+        rows = inputs.take(model.forests[role].columns, axis=1)
+        outputs[:, ROLES.index(role)] = compiled.forests[role].predict(rows)
+    concluded = conclude(model.logistic, inputs, outputs)
+    estimates = {}
+    for name in names:
+        estimates[name] = np.full(len(judged), np.nan, np.float32)
+        if name == "score":
+            estimates[name][is_physics(table)] = 0
+        estimates[name][judged] = concluded[:, ESTIMATES.index(name)]
+    return estimates
+
+
+def predict(
+    compiled: CompiledModel, table: Table, on_source: bool = False
+) -> dict[str, np.ndarray]:
+    """The estimates and `keep`. With `on_source`, rows with a source position are cut on it."""
+    estimates = estimate(compiled, table)
+    sources = np.full((len(estimates["score"]), 2), np.nan, np.float32)
+    if on_source:
+        if compiled.model.on_source is None:
+            raise ValueError("the model has no on-source cuts: it was trained without directions")
+        needed = [*columns_needed(compiled.model, DIRECTION[0]), *SOURCE]
+        if missing := [name for name in needed if name not in table]:
+            raise DataError(f"on-source cuts need the columns {', '.join(missing)}")
+        sources = stack(table, SOURCE)
+    keep, _ = verdicts(compiled.model, stack(estimates, ESTIMATES), sources)
+    return estimates | {"keep": keep}

@@ -1,0 +1,94 @@
+"""Stochastic gradient descent on leaf weights: Hogwild! (Niu et al., 2011), and its rivals."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from joblib import cpu_count
+
+from fact_filter.refinement._kernels import WEIGHT, Hogwild
+from fact_filter.refinement.problem import Problem, in_parts
+from fact_filter.refinement.settings import RefineSettings
+
+CROWDED_SHARE = 1 / 32
+# p (1 - p) of a typical row: what one row adds to the curvature of each of its leaves.
+ROW_CURVATURE = 0.125
+MIN_TOUCHES_FOR_THREADS = 1_000_000
+
+
+class Descent:
+    """The state of one descent. Each weight's step is the inverse of its curvature, so that a
+    rate of 1 suits any forest: a pass then carries every weight about as far as it has to go."""
+
+    def __init__(self, problem: Problem, start: np.ndarray, mode: str, counts: np.ndarray) -> None:
+        """`counts` are the rows per weight that the steps are scaled for."""
+        self._mode = mode
+        n_rows, n_trees = problem.leaves.shape
+        # Without the second term, a row whose leaves are all rare would overshoot.
+        steps = 1 / (ROW_CURVATURE * (counts + 2 * n_trees) + problem.penalties)
+        crowded = (problem.counts > CROWDED_SHARE * n_rows) & (mode == "hybrid")
+        self._state = np.empty(problem.n_weights, WEIGHT)
+        self._state["value"], self._state["step"] = start, steps
+        self._state["shrink"] = steps * problem.penalties / np.maximum(problem.counts, 1)
+        self._state["slot"] = np.where(crowded, np.cumsum(crowded) - 1, -1)
+        offsets = problem.offsets.astype(np.float32)
+        self._hogwild = Hogwild(problem.leaves, problem.labels, offsets, self._state)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._state["value"].astype(np.float64)
+
+    @weights.setter
+    def weights(self, weights: np.ndarray) -> None:
+        self._state["value"] = weights
+
+    def sweep(self, rows: np.ndarray, rate: float, threads: int = 1) -> None:
+        """One update for each of these rows, in their order."""
+        in_parts(
+            lambda part: self._hogwild.sweep(rows[part], rate, self._mode == "locked"),
+            len(rows),
+            1 if self._mode == "serial" else threads,
+        )
+
+    def sweep_and_count_threads(self, rows: np.ndarray, rate: float) -> int:
+        """Sweep, doubling the threads from slice to slice while that pays; return the best."""
+        counts = sorted({min(2**i, cpu_count()) for i in range(cpu_count().bit_length() + 1)})
+        warm_up, *slices = np.array_split(rows, len(counts) + 1)
+        self.sweep(warm_up, rate)
+        best, best_seconds, helping = 1, np.inf, True
+        for threads, part in zip(counts, slices, strict=True):
+            start = time.perf_counter()
+            self.sweep(part, rate, threads if helping else best)
+            seconds = time.perf_counter() - start
+            if helping := helping and seconds < 0.9 * best_seconds:
+                best, best_seconds = threads, seconds
+        return best
+
+
+def descend(
+    problem: Problem, start: np.ndarray, settings: RefineSettings
+) -> Iterator[tuple[np.ndarray, float, int]]:
+    """After each pass over the rows, yield the best weights so far, their loss, and the threads.
+
+    The rate shrinks by `decay` with each pass. A pass that raises the loss, or diverges, is
+    undone, and the rate cut further. With `threads` 0, the first pass finds how many help.
+    """
+    random, rate, threads = np.random.default_rng(settings.seed), settings.rate, settings.threads
+    descent = Descent(problem, start, settings.mode, problem.counts)
+    if settings.mode == "serial" or (not threads and problem.leaves.size < MIN_TOUCHES_FOR_THREADS):
+        threads = 1
+    best, best_loss = start, problem.loss(start, threads or 1)
+    for _ in range(settings.passes):
+        rows = random.permutation(len(problem.labels))
+        if threads:
+            descent.sweep(rows, rate, threads)
+        else:
+            threads = descent.sweep_and_count_threads(rows, rate)
+        weights = descent.weights
+        with np.errstate(invalid="ignore", over="ignore"):
+            loss = problem.loss(weights, threads)
+        if loss < best_loss:
+            best, best_loss, rate = weights, loss, rate * settings.decay
+        else:
+            descent.weights, rate = best, min(rate, 8) / 4
+        yield best, best_loss, threads

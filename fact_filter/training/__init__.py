@@ -1,0 +1,1 @@
+"""From tables of gammas and background to a model, and its cuts."""

@@ -1,0 +1,63 @@
+"""Background as the cuts see it: scores and distances, weighted so that a source does not count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from fact_data.camera import MM_PER_DEG
+from fact_filter.model import OFF_REGIONS, CompiledModel
+from fact_filter.model._estimate import apart, theta2_mm2
+from fact_filter.model.inputs import stack
+from fact_filter.model.predict import estimate
+from fact_filter.model.regions import DIRECTION, SOURCE
+from fact_filter.training.sample import GOLDEN_RATIO, TRUE_ENERGY, Sample
+
+# FACT points 0.6 degrees beside its source. Regions of up to half that radius do not overlap.
+WOBBLE_MM = 0.6 * MM_PER_DEG
+MAX_RADIUS_MM = 25.0
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """One entry per image."""
+
+    score: np.ndarray
+    weight: np.ndarray  # in a cut on the score alone
+    theta2_mm2: np.ndarray  # from the nearest region without a source; NaN without a direction
+    region_weight: np.ndarray  # one over the number of such regions
+    triggers: float
+
+    @classmethod
+    def of(cls, compiled: CompiledModel, sample: Sample) -> "Background":
+        """Where the table names a source, its off regions stand in for the on region. Elsewhere
+        all six regions of an imaginary source do."""
+        estimates = estimate(compiled, sample.table)
+        positions = stack(estimates, DIRECTION)[sample.has_image]
+        sources = sample.truth(*SOURCE)
+        # In a simulation, these columns hold each particle's own direction.
+        sources[np.isfinite(sample.truth(TRUE_ENERGY)[:, 0])] = np.nan
+
+        real = theta2_mm2(positions, sources)
+        on, *offs = (real < MAX_RADIUS_MM**2).T
+        weight = np.where(on, 0, 1 + np.sum(offs, axis=0) / OFF_REGIONS)
+
+        cuts = compiled.model.on_source
+        has_off = apart(sources, cuts.radius_mm if cuts else MAX_RADIUS_MM)
+        angle = 2 * np.pi * GOLDEN_RATIO * np.arange(len(positions))
+        ring = (WOBBLE_MM * np.stack([np.cos(angle), np.sin(angle)], axis=1)).astype(np.float32)
+        return cls(
+            estimates["score"][sample.has_image],
+            weight,
+            np.where(has_off, real[:, 1:].min(axis=1), theta2_mm2(positions, ring).min(axis=1)),
+            np.where(has_off, 1 / OFF_REGIONS, ~on / (1 + OFF_REGIONS)),
+            sample.triggers,
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Background"]) -> "Background":
+        score, weight, theta2, region_weight = (
+            np.concatenate([getattr(part, field.name) for part in parts])
+            for field in fields(cls)[:-1]
+        )
+        return cls(score, weight, theta2, region_weight, sum(part.triggers for part in parts))

@@ -1,0 +1,86 @@
+"""Samples from users' tables and from the receiver's folders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fact_data.errors import DataError
+from fact_data.streams import blaming
+from fact_data.tables import Table, iter_table, table_columns
+from fact_filter.model import Model
+from fact_filter.model.inputs import n_rows
+from fact_filter.model.predict import check_columns
+from fact_filter.training.sample import COLUMNS, Pair, Sample
+from fact_filter.training.settings import check_share
+from fact_filter.training.train import MOST_HELD_OUT, Events
+
+MAX_ROWS = 30_000_000  # training holds them in memory, at about 200 bytes each
+
+
+def _chunks(path: Path) -> Iterator[Table]:
+    if path.is_dir():
+        from fact_filter.receiver import iter_summaries
+
+        yield from (table for _, table in iter_summaries(path))
+        return
+    present = table_columns(path)
+    yield from iter_table(path, [name for name in COLUMNS if name in present or name == "size"])
+
+
+def iter_samples(paths: Sequence[Path], share: float = 1.0) -> Iterator[tuple[Path, Sample]]:
+    """The physics triggers, a chunk at a time."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError("a table is named twice")
+    for path in paths:
+        for chunk in _chunks(path):
+            with blaming(path):
+                sample = Sample.of(chunk, share)
+            yield path, sample
+
+
+def read_sample(paths: Sequence[Path], share: float = 1.0) -> Sample:
+    """All rows. A column that only some tables have is NaN for the others."""
+    tables, rows = [], 0
+    for path, sample in iter_samples(paths, share):
+        tables.append(sample.table)
+        if (rows := rows + n_rows(sample.table)) > MAX_ROWS:
+            raise DataError(f"{path}: training takes at most {MAX_ROWS:,} rows of each kind")
+    if not tables:
+        raise DataError(f"{paths[0]} holds no summaries")
+    columns = {
+        name: np.concatenate([t.get(name, np.full(n_rows(t), np.nan, np.float32)) for t in tables])
+        for name in COLUMNS
+        if any(name in table for table in tables)
+    }
+    return Sample(columns, share)
+
+
+def read_events(
+    signal: Sequence[Path],
+    background: Sequence[Path],
+    keep: float,
+    signal_share: float = 1.0,
+    background_share: float = 1.0,
+    model: Model | None = None,
+) -> Events:
+    """`model` is the one that these events are to refine, if any."""
+    check_share("--keep", keep)
+    if {path.resolve() for path in signal} & {path.resolve() for path in background}:
+        raise ValueError("the same table is given as signal and as background")
+    pair = Pair(read_sample(signal, signal_share), read_sample(background, background_share))
+    most_held_out = MOST_HELD_OUT
+    if model is not None:
+        for path, sample in ((signal[0], pair.signal), (background[0], pair.background)):
+            with blaming(path):
+                check_columns(model, sample.table)
+        # These may be the tables that grew it; holding out more would reach rows that it knows.
+        most_held_out = model.provenance.get("held_out_share", MOST_HELD_OUT)
+    events = Events.divide(pair, keep, most_held_out)
+    origin = {
+        "signal": [path.name for path in signal],
+        "background": [path.name for path in background],
+        "shares_of_triggers": [signal_share, background_share],
+    }
+    return replace(events, origin={**events.origin, **origin})

@@ -1,0 +1,102 @@
+"""Grow the classifier, direction and energy forests."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+
+from fact_data.errors import DataError
+from fact_filter.model import ROLES, Estimator
+from fact_filter.model._estimate import conclude
+from fact_filter.model.regions import SOURCE
+from fact_filter.refinement.leaves import smoothed
+from fact_filter.training.sample import TRUE_ENERGY, Pair, Sample
+from fact_filter.training.settings import ForestSettings
+from treeframe import Forest
+
+MIN_ROWS = 20
+_CLASSES = {
+    ("random", True): ensemble.RandomForestClassifier,
+    ("random", False): ensemble.RandomForestRegressor,
+    ("extra", True): ensemble.ExtraTreesClassifier,
+    ("extra", False): ensemble.ExtraTreesRegressor,
+}
+
+
+def unfitted(
+    settings: ForestSettings, rows: int, seed: int = 0, jobs: int = 0, classify: bool = True
+) -> Any:
+    """The scikit-learn forest that these settings mean, for a training set of so many rows."""
+    return _CLASSES[settings.kind, classify](
+        n_estimators=settings.trees,
+        criterion="entropy" if classify else "squared_error",
+        max_leaf_nodes=settings.max_leaves,
+        max_depth=settings.max_depth,
+        min_samples_leaf=settings.min_leaf_rows,
+        max_features=float(settings.split_share),
+        bootstrap=True,
+        max_samples=min(settings.max_rows or rows, rows),
+        random_state=seed % 2**32,
+        n_jobs=jobs or -1,
+    )
+
+
+def classifier_inputs(pair: Pair, settings: ForestSettings) -> tuple[str, ...]:
+    """Only what both tables have: a column missing from one would give the label away."""
+    inputs = pair.signal.available(pair.background.available(settings.inputs))
+    if not inputs:
+        raise DataError("the signal and background tables share none of the features asked for")
+    return inputs
+
+
+def as_classifier(grown: Any, inputs: tuple[str, ...]) -> Estimator:
+    """Smoothing ranks pure leaves by their size, where they would all tie at a score of 1."""
+    forest = Forest.from_estimator(grown).for_class(True)
+    return Estimator(forest.with_leaf_values(smoothed(forest)), inputs)
+
+
+def fit_classifier(pair: Pair, settings: ForestSettings, seed: int = 0, jobs: int = 0) -> Estimator:
+    inputs = classifier_inputs(pair, settings)
+    X, y = pair.labelled(inputs)
+    return as_classifier(unfitted(settings, len(X), seed, jobs).fit(X, y), inputs)
+
+
+def _fit_regressor(
+    gammas: Sample, target: np.ndarray, settings: ForestSettings, seed: int, jobs: int
+) -> Estimator:
+    inputs, known = gammas.available(settings.inputs), np.isfinite(target)
+    X, y = gammas.rows(inputs)[known], target[known].astype(float)
+    grown = unfitted(settings, len(X), seed, jobs, classify=False).fit(X, y)
+    return Estimator(Forest.from_estimator(grown), inputs)
+
+
+def true_disp_mm(gammas: Sample) -> np.ndarray:
+    """How far along the major axis the source lies from the centroid, positive on the tail side."""
+    centroids = gammas.rows(("cog_x", "cog_y"))
+    # The firmware knows which way is positive: ask it for the point one metre along.
+    far = conclude(False, gammas.inputs, np.full((len(centroids), len(ROLES)), 1e3))[:, 1:3]
+    return ((gammas.truth(*SOURCE) - centroids) * (far - centroids) / 1e3).sum(axis=1)
+
+
+def fit_direction(
+    gammas: Sample, settings: ForestSettings, seed: int = 0, jobs: int = 0
+) -> dict[str, Estimator]:
+    """The two forests of the disp method; none if the table lacks true directions."""
+    disp_mm = true_disp_mm(gammas)
+    if np.isfinite(disp_mm).sum() < MIN_ROWS:
+        return {}
+    return {
+        "distance": _fit_regressor(gammas, np.abs(disp_mm), settings, seed, jobs),
+        "sign": _fit_regressor(gammas, np.sign(disp_mm), settings, seed, jobs),
+    }
+
+
+def fit_energy(
+    gammas: Sample, settings: ForestSettings, seed: int = 0, jobs: int = 0
+) -> dict[str, Estimator]:
+    """The energy forest; none if the table lacks true energies."""
+    energy_gev = gammas.truth(TRUE_ENERGY)[:, 0]
+    log_energy = np.log(np.where(energy_gev > 0, energy_gev, np.nan))
+    if np.isfinite(log_energy).sum() < MIN_ROWS:
+        return {}
+    return {"energy": _fit_regressor(gammas, log_energy, settings, seed, jobs)}

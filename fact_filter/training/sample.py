@@ -1,0 +1,124 @@
+"""The physics triggers of one kind, and how they are divided between training and testing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fact_data.errors import DataError
+from fact_filter.chain import MEASURED
+from fact_filter.model import INPUTS
+from fact_filter.model.inputs import (
+    Table,
+    check_numbers,
+    image_inputs,
+    is_physics,
+    n_rows,
+    select,
+    stack,
+)
+from fact_filter.model.regions import SOURCE
+from fact_filter.training.settings import check_share
+
+TRUE_ENERGY = "corsika_event_header_total_energy"
+_KEPT = (*MEASURED, *SOURCE, TRUE_ENERGY)
+COLUMNS = (*_KEPT, "trigger_type", "verdict")
+VALIDATION_SHARE = 0.12
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows with and without an image. `share` is the part of all triggers that they stand for:
+    below 1 if the table was cut beforehand."""
+
+    table: Table
+    share: float = 1.0
+
+    @classmethod
+    def of(cls, table: Table, share: float = 1.0) -> "Sample":
+        """The physics triggers of a table, with the columns that training reads."""
+        check_share("a table's share of all triggers", share)
+        if "size" not in table:
+            raise DataError("the table has no column `size`; `fact-filter features` makes one")
+        known = {name: table[name] for name in COLUMNS if name in table}
+        check_numbers(known, COLUMNS)
+        physics = is_physics(known)
+        known = {name: known[name] for name in _KEPT if name in known}
+        return cls(known if physics.all() else select(known, physics), share)
+
+    @property
+    def triggers(self) -> float:
+        return n_rows(self.table) / self.share
+
+    @cached_property
+    def _images(self) -> tuple[np.ndarray, np.ndarray]:
+        return image_inputs(self.table)
+
+    @property
+    def inputs(self) -> np.ndarray:
+        """[images, INPUTS]"""
+        return self._images[0]
+
+    @property
+    def has_image(self) -> np.ndarray:
+        return self._images[1]
+
+    def rows(self, inputs: Sequence[str]) -> np.ndarray:
+        """The images, as a forest with these inputs reads them."""
+        return self.inputs.take([INPUTS.index(name) for name in inputs], axis=1)
+
+    def truth(self, *names: str) -> np.ndarray:
+        """[images, names]; NaN where the table does not say."""
+        return stack(self.table, names)[self.has_image]
+
+    def available(self, inputs: Sequence[str]) -> tuple[str, ...]:
+        known = ~np.isnan(self.inputs).all(axis=0)
+        return tuple(name for name in inputs if known[INPUTS.index(name)])
+
+    def part(self, rows: np.ndarray | slice) -> "Sample":
+        return Sample(select(self.table, rows), self.share)
+
+    def split(self, share: float, salt: int = 0) -> tuple["Sample", "Sample"]:
+        """The rest, and this share of the rows.
+
+        An image's own numbers decide its side, not its place or a seed. So what `train` held out
+        is held out by a later `refine` too, and a repeated event is never on both sides.
+        """
+        draws = np.empty(len(self.has_image))
+        draws[self.has_image] = _hash(self.inputs[:, : len(MEASURED)], salt)
+        draws[~self.has_image] = (
+            np.arange(1, len(draws) - len(self.inputs) + 1) * GOLDEN_RATIO
+        ) % 1
+        return self.part(draws >= share), self.part(draws < share)
+
+    def split_validation(self) -> tuple["Sample", "Sample"]:
+        """Rows to fit, and rows on which to choose between fits."""
+        return self.split(VALIDATION_SHARE, salt=1)
+
+
+def _hash(rows: np.ndarray, salt: int) -> np.ndarray:
+    """A number in [0, 1) for each row, by multiplying and shifting as in SplitMix64."""
+    state = np.full(len(rows), salt + 1, np.uint64)
+    for column in rows.view(np.uint32).T:
+        state = (state + column) * np.uint64(0xBF58476D1CE4E5B9)
+        state ^= state >> np.uint64(31)
+    return (state >> np.uint64(11)) / 2.0**53
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Gammas and background."""
+
+    signal: Sample
+    background: Sample
+
+    def labelled(self, inputs: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """X and y, where y is true for gammas."""
+        X = np.concatenate([self.signal.rows(inputs), self.background.rows(inputs)])
+        return X, np.arange(len(X)) < len(self.signal.inputs)
+
+    def split_validation(self) -> tuple["Pair", "Pair"]:
+        signal, background = self.signal.split_validation(), self.background.split_validation()
+        return Pair(signal[0], background[0]), Pair(signal[1], background[1])

@@ -1,0 +1,74 @@
+"""What can be chosen about a training."""
+
+from dataclasses import dataclass
+
+from fact_filter.model import INPUTS
+from fact_filter.refinement.settings import RefineSettings
+
+# Left out on purpose: where in the camera an image lies, which would teach a forest where the
+# simulated source was; and when it arrives and how bright the sky is, which depend on the trigger
+# and the night more than on the shower, and differ between simulation and telescope.
+SHAPE_INPUTS = (
+    "size",
+    "num_pixel_in_shower",
+    "num_islands",
+    "length",
+    "width",
+    "width_length",
+    "area",
+    "size_area",
+    "area_size_cut_var",
+    "skewness_tail",
+    "skewness_side",
+    "kurtosis_long",
+    "kurtosis_trans",
+    "concentration_cog",
+    "concentration_core",
+    "concentration_one_pixel",
+    "concentration_two_pixel",
+    "leakage1",
+    "leakage2",
+    "photoncharge_shower_variance",
+    "time_gradient_tail",
+    "timespread",
+)
+KINDS = ("random", "extra")
+REPRODUCIBLE = RefineSettings(mode="serial")
+
+
+def check_share(name: str, share: float) -> None:
+    if not 0 < share <= 1:
+        raise ValueError(f"{name} must be above 0 and at most 1, not {share}")
+
+
+@dataclass(frozen=True)
+class ForestSettings:
+    trees: int = 64
+    max_leaves: int | None = 512
+    max_depth: int | None = None
+    min_leaf_rows: int = 3
+    split_share: float = 0.25  # of the inputs, tried at each split
+    max_rows: int | None = 60_000  # drawn for each tree
+    kind: str = "random"  # a random forest, or extremely randomised trees
+    inputs: tuple[str, ...] = SHAPE_INPUTS  # those that the tables lack are left out
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"a forest's kind is {' or '.join(KINDS)}, not {self.kind!r}")
+        if unknown := [name for name in self.inputs if name not in INPUTS]:
+            raise ValueError(f"no feature is called {unknown[0]!r}; choose from {INPUTS}")
+        check_share("split_share", self.split_share)
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    keep: float = 1e-4
+    classifier: ForestSettings = ForestSettings()
+    direction: ForestSettings = ForestSettings(trees=24, min_leaf_rows=5, split_share=0.35)
+    energy: ForestSettings = ForestSettings(trees=16, min_leaf_rows=5, split_share=0.35)
+    refine: RefineSettings | None = REPRODUCIBLE
+    seed: int = 0
+    jobs: int = 0  # 0: all cores
+
+    def __post_init__(self) -> None:
+        check_share("--keep", self.keep)

@@ -1,0 +1,74 @@
+"""The events that `train` simulates when it is given no tables."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass
+
+from fact_data.tables import concatenate
+from fact_filter.chain import STANDARD_CLEANING, Cleaning
+from fact_filter.simulation import simulate_chunks
+from fact_filter.training.cuts import triggers_needed
+from fact_filter.training.sample import Pair, Sample
+from fact_filter.training.settings import check_share
+from fact_filter.training.train import Events
+from stream_sim import TRAINING_SITE, Site
+
+# So far on that `simulate`, whatever its seed, gives events that no model has seen.
+FIRST_EVENT = 2**30
+MAX_EVENTS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Numbers of triggers. Gammas come from all over the field of view for training, so that no
+    forest learns a source's place, and from a point source for measuring."""
+
+    gammas: int = 140_000
+    background: int = 260_000
+    held_out_gammas: int = 40_000
+    held_out_background: int = 600_000
+
+    @property
+    def total(self) -> int:
+        return sum(astuple(self))
+
+    @classmethod
+    def for_keep(cls, keep: float, total: int | None = None) -> "Sizes":
+        """The default sizes, with as much held out as `keep` calls for; or scaled to `total`."""
+        check_share("--keep", keep)
+        needed, default = triggers_needed(keep), cls()
+        held_out = max(needed, min(max(6 * needed, 40_000), 2_000_000))
+        others = astuple(default)[:-1]
+        if total is not None:
+            if total < (least := math.ceil(1.25 * needed) + 4000):
+                raise ValueError(f"keeping {keep:g} needs at least {least:,} simulated events")
+            held_out = max(needed, total * held_out // (held_out + sum(others)))
+            others = tuple(size * (total - held_out) // sum(others) for size in others)
+        sizes = cls(*(*others, held_out))
+        if sizes.total > MAX_EVENTS:
+            raise ValueError(f"that takes {sizes.total:,} events; the limit is {MAX_EVENTS:,}")
+        return sizes
+
+
+def simulate_events(
+    sizes: Sizes,
+    seed: int = 0,
+    site: Site = TRAINING_SITE,
+    cleaning: Cleaning = STANDARD_CLEANING,
+    jobs: int = 0,
+    advance: Callable[[int], None] | None = None,
+) -> Events:
+    def sample(particle: str, count: int, skip: int = 0) -> Sample:
+        start = FIRST_EVENT + skip
+        chunks = simulate_chunks(particle, count, seed, site, cleaning, jobs, advance, start=start)
+        return Sample(concatenate(Sample.of(chunk).table for chunk in chunks))
+
+    return Events(
+        Pair(sample("diffuse-gamma", sizes.gammas), sample("proton", sizes.background)),
+        Pair(
+            sample("gamma", sizes.held_out_gammas, sizes.gammas),
+            sample("proton", sizes.held_out_background, sizes.background),
+        ),
+        cleaning,
+        {"simulated": asdict(sizes), "site": asdict(site)},
+    )
