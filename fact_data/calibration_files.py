@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -136,6 +137,13 @@ def with_files(base: Calibration, files: CalibrationFiles) -> Calibration:
 
 def read_calibration(path: Path) -> Calibration:
     """A DRS file, or any file that we wrote a calibration into."""
+    status = path.stat()
+    return _read_once(path.resolve(), status.st_ino, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1)
+def _read_once(path: Path, *version: int) -> Calibration:
+    """The receiver's many small files share their calibration."""
     return with_files(camera_defaults(1, night=0), CalibrationFiles(drs=path))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from fact_data.calibration import Calibration
 from fact_data.camera import N_PIXELS
 from fact_data.errors import DataError
+from fact_data.source_track import checked_track
 
 # Trigger types. There are more (GPS, light pulsers), and unknown ones are no error.
 PHYSICS = 4
@@ -49,11 +50,5 @@ class Run:
     simulated: bool = False
 
     def __post_init__(self) -> None:
-        if self.source_track is None:
-            return
-        track = np.array(self.source_track, np.float64, order="C")
-        if track.ndim != 2 or track.shape[1] != 3 or not len(track) or not np.isfinite(track).all():
-            raise DataError("a source track needs rows of three finite numbers: time, x and y")
-        if (np.diff(track[:, 0]) < 0).any():
-            raise DataError("the times of a source track must ascend")
-        object.__setattr__(self, "source_track", track)
+        if self.source_track is not None:
+            object.__setattr__(self, "source_track", checked_track(self.source_track))

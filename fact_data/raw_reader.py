@@ -174,17 +174,21 @@ class EventFile:
                     f"its events have {self.n_samples} samples, but the DRS calibration is for "
                     f"{calibration.n_samples}"
                 )
-            track = self._own_table("SourceTrack", "HASTRACK")
             return Run(
                 calibration,
                 night,
                 self._header.count("RUNID", 0),
                 unquote(self._header.text("OBJECT")),
-                np.column_stack([cell(track, name, -1) for name in ("Time", "X", "Y")])
-                if track
-                else None,
+                self.source_track,
                 self._from_ceres or self._header.get("ISMC") is True,
             )
+
+    @cached_property
+    def source_track(self) -> np.ndarray | None:
+        if not (table := self._own_table("SourceTrack", "HASTRACK")):
+            return None
+        with blaming(self.path):
+            return np.column_stack([cell(table, name, -1) for name in ("Time", "X", "Y")])
 
     def _calibration(self, night: int) -> Calibration:
         if self._header.text("CALSHA"):

@@ -70,8 +70,10 @@ def iter_table(
             yield names.convert(chunk, wanted)
 
 
-def read_table(path: str | PathLike[str], columns: Sequence[str] | None = None) -> Table:
-    """All rows of the named columns, or of all columns, in the machine's byte order."""
+def read_table(
+    path: str | PathLike[str], columns: Sequence[str] | None = None, numeric: bool = False
+) -> Table:
+    """All rows of the named columns, or of all. `numeric` insists on one number in each cell."""
     with blaming(Path(path)):
         reader, names = _open(Path(path))
         wanted = names.current if columns is None else columns
@@ -86,7 +88,11 @@ def read_table(path: str | PathLike[str], columns: Sequence[str] | None = None) 
             rows += _length(chunk)
             if rows > most_rows:
                 raise too_large
-        return names.convert(concatenate(chunks), wanted)
+        table = names.convert(concatenate(chunks), wanted)
+        for name, values in table.items():
+            if numeric and (values.dtype.kind not in "biuf" or values.ndim != 1):
+                raise DataError(f"column {name} must hold numbers, not {values[:1].tolist()!r:.60}")
+        return table
 
 
 def concatenate(tables: Iterable[Table]) -> Table:

@@ -1,0 +1,46 @@
+"""A source's way through the camera: float64 rows of Unix seconds, x_mm and y_mm."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fact_data.errors import DataError
+from fact_data.streams import blaming
+from fact_data.tables import read_table, write_table
+
+COLUMNS = ("time_s", "x_mm", "y_mm")
+MAX_ROWS = 2**20
+# As in the filter, a track holds this long before its first row and after its last.
+MARGIN_S = 60.0
+
+
+def checked_track(rows: np.ndarray) -> np.ndarray:
+    track = np.array(rows, np.float64, order="C")
+    if track.ndim != 2 or track.shape[1] != 3 or not len(track) or not np.isfinite(track).all():
+        raise DataError("a source track needs rows of three finite numbers: time, x and y")
+    if len(track) > MAX_ROWS:
+        raise DataError(f"a source track of {len(track)} rows is over the limit of {MAX_ROWS}")
+    if (np.diff(track[:, 0]) < 0).any():
+        raise DataError("the times of a source track must ascend")
+    return track
+
+
+def read_track(path: Path) -> np.ndarray:
+    table = read_table(path, COLUMNS, numeric=True)
+    with blaming(path):
+        return checked_track(np.column_stack([table[name] for name in COLUMNS]))
+
+
+def write_track(path: Path, track: np.ndarray, overwrite: bool = False) -> None:
+    write_table(path, dict(zip(COLUMNS, checked_track(track).T, strict=True)), overwrite=overwrite)
+
+
+def positions(track: np.ndarray, time_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """x and y in mm at these times; NaN outside the track. A single row holds for all times."""
+    times, x_mm, y_mm = track.T
+    time_s = time_ns * 1e-9
+    covered = (len(track) == 1) | ((time_s >= times[0] - MARGIN_S) & (time_s <= times[-1] + MARGIN_S))
+    return (
+        np.where(covered, np.interp(time_s, times, x_mm), np.nan),
+        np.where(covered, np.interp(time_s, times, y_mm), np.nan),
+    )
