@@ -112,6 +112,16 @@ class Calibration:
             for name, (kind, _) in _layout(self.n_samples).items()
         )
 
+    def millivolts(
+        self, samples: np.ndarray, start_cells: np.ndarray, pixels: np.ndarray
+    ) -> np.ndarray:
+        """The voltages [pixel, sample] of some of an event's pixels."""
+        first = np.maximum(start_cells[pixels], 0)
+        cells = pixels[:, None], (first[:, None] + np.arange(self.n_samples)) % N_CELLS
+        offset_mv = self.baseline_mv[cells] + self.trigger_offset_mv[pixels]
+        gain = NOMINAL_CELL_GAIN_MV / self.cell_gain_mv[cells]
+        return (samples[pixels] * MV_PER_COUNT - offset_mv) * gain
+
     @property
     def n_samples(self) -> int:
         return self.trigger_offset_mv.shape[1]

@@ -16,7 +16,7 @@ from fact_data.calibration import (
     Calibration,
     CalibrationFiles,
 )
-from fact_data.camera import BAD_PIXELS, N_CELLS, N_PATCHES, N_PIXELS
+from fact_data.camera import N_CELLS, N_PATCHES, N_PIXELS, bad_pixels
 from fact_data.errors import DataError
 from fact_data.fits.header import tables
 from fact_data.fits.read import Row, cell, whole_table
@@ -47,13 +47,11 @@ def _read_tables(path: Path, required: str) -> dict[str, Row]:
 
 def camera_defaults(n_samples: int, night: int) -> Calibration:
     """FACT-Tools' choices for the real camera, where no file says more. It lacks the baseline."""
-    bad = np.isin(np.arange(N_PIXELS), BAD_PIXELS)
-    bad[720:729] |= 20141115 <= night <= 20150526  # a board had failed
     return replace(
         Calibration.flat(n_samples),
         cell_gain_mv=np.full((N_PIXELS, N_CELLS), TYPICAL_CELL_GAIN_MV, np.float32),
         integral_gain=np.full(N_PIXELS, CAMERA_INTEGRAL_GAIN),
-        bad_pixels=bad,
+        bad_pixels=np.isin(np.arange(N_PIXELS), bad_pixels(night)),
     )
 
 

@@ -50,3 +50,9 @@ SOFT_ID = _read_only(_SOFT_ID)
 
 #: CHIDs that FACT-Tools always interpolates: three dead, three erratic, three joined pairs.
 BAD_PIXELS = _read_only(np.array([80, 297, 527, 528, 721, 722, 863, 868, 873, 927, 1093, 1094]))
+
+
+def bad_pixels(night: int) -> list[int]:
+    """The CHIDs that were unusable in this night (YYYYMMDD), by FACT-Tools' record."""
+    failed_board = range(720, 729) if 20141115 <= night <= 20150526 else ()
+    return sorted({*BAD_PIXELS.tolist(), *failed_board})

@@ -3,7 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fact_data.camera import FOCAL_LENGTH_MM
+from fact_data.camera import FOCAL_LENGTH_MM, MM_PER_DEG
+
+LATITUDE_DEG = 28.7616
+LONGITUDE_DEG = -17.8911
+ALTITUDE_M = 2200.0
 
 
 def horizontal_to_camera(
@@ -24,3 +28,17 @@ def horizontal_to_camera(
     along = forward * np.sin(axis) + np.cos(zenith) * np.cos(axis)
     scale = FOCAL_LENGTH_MM / np.where(along > 0, along, np.nan)
     return -sideways * scale, down * scale
+
+
+def camera_to_sky_offset(
+    dx_mm: np.ndarray, dy_mm: np.ndarray, zenith_deg: np.ndarray, azimuth_deg: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A small step in the camera as degrees east and north in the sky, for this pointing."""
+    latitude, zenith, azimuth = map(np.radians, (LATITUDE_DEG, zenith_deg, azimuth_deg))
+    # The direction to the pole, from upwards towards growing azimuth: the parallactic angle.
+    angle = np.arctan2(
+        -np.cos(latitude) * np.sin(azimuth),
+        np.sin(latitude) * np.sin(zenith) - np.cos(latitude) * np.cos(zenith) * np.cos(azimuth),
+    )
+    across, up = -dx_mm / MM_PER_DEG, -dy_mm / MM_PER_DEG
+    return up * np.sin(angle) - across * np.cos(angle), up * np.cos(angle) + across * np.sin(angle)

@@ -39,7 +39,9 @@ def positions(track: np.ndarray, time_ns: np.ndarray) -> tuple[np.ndarray, np.nd
     """x and y in mm at these times; NaN outside the track. A single row holds for all times."""
     times, x_mm, y_mm = track.T
     time_s = time_ns * 1e-9
-    covered = (len(track) == 1) | ((time_s >= times[0] - MARGIN_S) & (time_s <= times[-1] + MARGIN_S))
+    covered = (len(track) == 1) | (
+        (time_s >= times[0] - MARGIN_S) & (time_s <= times[-1] + MARGIN_S)
+    )
     return (
         np.where(covered, np.interp(time_s, times, x_mm), np.nan),
         np.where(covered, np.interp(time_s, times, y_mm), np.nan),

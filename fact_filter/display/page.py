@@ -27,7 +27,8 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _format(value: Any) -> str:
+def format_value(value: Any) -> str:
+    """Three digits or all before the point, and a dash for what is missing. Not escaped."""
     if value is None or (isinstance(value, Real) and math.isnan(value)):
         return "\N{EN DASH}"
     if isinstance(value, bool):
@@ -36,7 +37,7 @@ def _format(value: Any) -> str:
         isinstance(value, Real) and 1000 <= abs(float(value)) < 1e15
     ):
         return f"{value:,.0f}"
-    return f"{value:.3g}" if isinstance(value, Real) else escape(str(value))
+    return f"{value:.3g}" if isinstance(value, Real) else str(value)
 
 
 class Page:
@@ -62,21 +63,30 @@ class Page:
     def headline(self, figures: Mapping[str, Any]) -> None:
         """A few results in large type."""
         items = (
-            f"<div><dt>{escape(name)}</dt><dd>{_format(value)}</dd></div>"
+            f"<div><dt>{escape(name)}</dt><dd>{escape(format_value(value))}</dd></div>"
             for name, value in figures.items()
         )
         self._parts.append(f"<dl>{''.join(items)}</dl>")
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[Any]], figures: bool = False
+    ) -> None:
+        """Columns of numbers align right; with `figures`, all but the first do."""
         body = list(rows)
         styles = [
-            ' class="number"' if any(isinstance(row[column], Real) for row in body) else ""
+            ' class="number"'
+            if (figures and column) or any(isinstance(row[column], Real) for row in body)
+            else ""
             for column in range(len(header))
         ]
 
         def line(tag: str, cells: Sequence[Any]) -> str:
             pairs = zip(styles, cells, strict=True)
-            return "<tr>" + "".join(f"<{tag}{s}>{_format(c)}</{tag}>" for s, c in pairs) + "</tr>"
+            return (
+                "<tr>"
+                + "".join(f"<{tag}{s}>{escape(format_value(c))}</{tag}>" for s, c in pairs)
+                + "</tr>"
+            )
 
         lines = "\n".join([line("th", header), *(line("td", row) for row in body)])
         self._parts.append(f'<div class="wide"><table>\n{lines}\n</table></div>')

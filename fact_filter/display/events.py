@@ -1,0 +1,123 @@
+"""Figures of events: a few in detail, or many side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fact_data import PEDESTAL, PHYSICS, Event, Run, source_track
+from fact_data.publish import check_free, publish
+from fact_filter.chain import FEATURES, Chain, Image
+from fact_filter.display import camera
+from fact_filter.display.page import literal, new_figure
+
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+_TRACES = 5
+
+
+@dataclass(frozen=True)
+class EventView:
+    """All that is drawn of an event; far smaller than the event itself."""
+
+    title: str
+    image: Image
+    traces_mv: dict[int, np.ndarray]  # of the brightest pixels, by CHID
+    source_mm: tuple[float, float]
+
+    @classmethod
+    def of(cls, event: Event, run: Run, chain: Chain, note: str = "") -> Self:
+        image = chain.image(event)
+        brightest = np.argsort(-image.charge_pe)[:_TRACES]
+        traces = run.calibration.millivolts(event.samples, event.start_cells, brightest)
+        source = (
+            event.truth.get("source_position_x", math.nan),
+            event.truth.get("source_position_y", math.nan),
+        )
+        if run.source_track is not None:
+            x_mm, y_mm = source_track.positions(run.source_track, np.array(event.time_ns))
+            source = float(x_mm), float(y_mm)
+        kind = {PHYSICS: "", PEDESTAL: "pedestal"}.get(
+            event.trigger_type, f"trigger type {event.trigger_type}"
+        )
+        size = image.features[FEATURES.index("size")]
+        parts = [
+            f"Event {event.number}",
+            kind,
+            f"{size:.0f} p.e." if size > 0 else "no image",
+            note,
+        ]
+        return cls(
+            ", ".join(filter(None, parts)),
+            image,
+            dict(zip(brightest.tolist(), traces, strict=True)),
+            source,
+        )
+
+
+def _draw_image(axes: Axes, view: EventView) -> None:
+    pixels = camera.draw_charge(axes, view.image)
+    axes.plot(*view.source_mm, "+", color=camera.SOURCE, markersize=9)
+    axes.set_title(literal(view.title), fontsize=10)
+    bar = axes.figure.colorbar(pixels, cax=axes.inset_axes((1.0, 0.15, 0.03, 0.7)))
+    bar.ax.set_title("p.e.", fontsize=8)
+    bar.ax.tick_params(labelsize=8)
+
+
+def event_grid(views: Sequence[EventView], title: str) -> Figure:
+    """Camera images with cleaning, ellipse and, as a cross, the source."""
+    n_columns = min(len(views), max(4, math.ceil(math.sqrt(len(views)))))
+    n_rows = math.ceil(len(views) / n_columns)
+    width, height = 3.4 * n_columns, 3.1 * n_rows + 0.5
+    # Placed by hand: automatic layout would draw everything twice.
+    figure = Figure((width, height))
+    grid = figure.add_gridspec(
+        n_rows,
+        n_columns,
+        left=0.1 / width,
+        right=1 - 0.5 / width,
+        bottom=0.1 / height,
+        top=1 - 0.75 / height,
+        wspace=0.2,
+        hspace=0.15,
+    )
+    figure.suptitle(literal(title), y=1 - 0.12 / height)
+    for index, view in enumerate(views):
+        _draw_image(figure.add_subplot(grid[index]), view)
+    return figure
+
+
+def event_details(views: Sequence[EventView], title: str) -> Figure:
+    """A row for each event: charges, arrival times, and the brightest pixels' waveforms."""
+    figure = new_figure(14, 4.2 * len(views) + 0.3)
+    figure.suptitle(literal(title))
+    rows = figure.subplots(len(views), 3, squeeze=False, width_ratios=(1, 1, 1.25))
+    for view, (charge, arrival, waveforms) in zip(views, rows, strict=True):
+        _draw_image(charge, view)
+        times = camera.draw_arrival(arrival, view.image)
+        figure.colorbar(times, cax=arrival.inset_axes((1.0, 0.15, 0.03, 0.7))).ax.tick_params(
+            labelsize=8
+        )
+        arrival.set_title("Arrival time in samples, after cleaning", fontsize=10)
+        for pixel, trace in view.traces_mv.items():
+            waveforms.plot(trace, lw=0.9, label=f"CHID {pixel}")
+        waveforms.set_title("Brightest pixels, before spikes and steps are removed", fontsize=10)
+        waveforms.set(xlabel="sample (0.5 ns)", ylabel="mV")
+        waveforms.margins(x=0)
+        waveforms.legend(fontsize=8, frameon=False, loc="upper center")
+    return figure
+
+
+def check_picture_path(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        raise ValueError(f"{path}: a picture's name must end in {' or '.join(PICTURE_SUFFIXES)}")
+    check_free(path, overwrite)
+
+
+def save_picture(figure: Figure, path: Path, overwrite: bool = False) -> None:
+    with publish(path, overwrite) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=110)
