@@ -2,6 +2,11 @@
 #include "image.h"
 #include "portable.h"
 
+/* The benchmark defines this, to read a clock. */
+#ifndef FF_STAGE_DONE
+#define FF_STAGE_DONE(name)
+#endif
+
 const size_t ff_tables_bytes = sizeof(ff_tables), ff_image_bytes = sizeof(ff_image);
 
 /* Returns whether all start cells exist. The camera writes -1 where it does not know one. */
@@ -25,12 +30,19 @@ const char *ff_describe(const ff_chain *chain, const ff_tables *tables, const ui
     image->samples = samples;
     if (!read_start_cells(image, start_cells)) return "a start cell is not between -1 and 1023";
     __builtin_memset(image->measured, 0, sizeof image->measured);
+    FF_STAGE_DONE(start_cells);
 
     const int16_t lowest_baseline = ff_find_baseline(image);
+    FF_STAGE_DONE(baseline);
     chain->kernels->screen(image, lowest_baseline);
+    FF_STAGE_DONE(screening);
     ff_clean(image);
+    FF_STAGE_DONE(cleaning);
     ff_parametrise(image, features);
+    FF_STAGE_DONE(hillas);
     ff_measure_sky(image, features);
+    FF_STAGE_DONE(sky);
     ff_derive(features);
+    FF_STAGE_DONE(derived);
     return NULL;
 }
