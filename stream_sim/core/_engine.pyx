@@ -21,8 +21,8 @@ cdef extern from "sim.h" nogil:
 
     ctypedef struct sim_physics:
         float light_pe_per_gev, light_height_exponent, light_scatter, layer_scatter
-        float cone_scale, cone_tail, cone_rim, profile_slope, maximum_shift, maximum_scatter
-        float lateral_m, lateral_age_exponent, wander_m, axis_scatter_rad, lag_ns, lag_ns_per_m
+        float cone_scale, cone_tail, cone_rim, cone_ageing, profile_slope, maximum_shift, maximum_scatter
+        float lateral_m, lateral_halo, lateral_age_exponent, wander_m, axis_scatter_rad, lag_ns, lag_ns_per_m
         float transverse_gev, splitting, neutral_share, thinning, bundle_rad
         float muon_pe_per_m, psf_mm, jitter_ns
         float excess_noise, fast_afterpulse, slow_afterpulse

@@ -8,6 +8,9 @@
 #define SIM_CAMERA_RAD (196.0f / SIM_FOCAL_LENGTH_MM)
 #define SIM_MIRROR_M2 9.5f
 #define SIM_MIRROR_RADIUS_M 1.74f
+/* Sky rates are quoted as photon streams show them: crosstalk and afterpulses count, but the
+ * extraction misses some. This share makes 38 MHz as noisy as it is in CERES. */
+#define SIM_EXTRACTED_SHARE 0.84f
 /* Pulses from this long before the readout still reach into it. */
 #define SIM_LEAD_NS 80.0f
 #define SIM_READOUT_NS (SIM_SAMPLES * SIM_SAMPLE_NS)

@@ -45,7 +45,7 @@ void sim_take_photons(sim_event *event, const int16_t *pixels, const float *time
     clear(event);
     for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
         const int before = event->n_pulses;
-        sim_add_sky(event, pixel, sky_mhz, -2 * SIM_LEAD_NS, SIM_READOUT_NS);
+        sim_add_sky(event, pixel, sky_mhz * SIM_EXTRACTED_SHARE, -2 * SIM_LEAD_NS, SIM_READOUT_NS);
         for (int i = event->n_pulses - 1; i >= before; i--)
             if (event->pulses[i].time_ns >= from_ns && event->pulses[i].time_ns < to_ns)
                 event->pulses[i] = event->pulses[--event->n_pulses];

@@ -39,21 +39,21 @@ SIM_VECTORISED static void light_by_layer(const sim_air *restrict air, const sim
                                           const sim_track *shower, float maximum, float gev,
                                           float *restrict light) {
     const float shape = physics->profile_slope * maximum;
-    const float tail = physics->cone_tail, rim = physics->cone_rim;
-    const float peak = gev * physics->profile_slope / sqrtf(2 * SIM_PI * shape) /
-                       (SIM_PI * (1 + 2 * tail));
+    const float mean_tail = physics->cone_tail, ageing = physics->cone_ageing, rim = physics->cone_rim;
+    const float peak = gev * physics->profile_slope / sqrtf(2 * SIM_PI * shape) / SIM_PI;
     const float impact_m2 = sim_norm2(shower->core_m), start = shower->depth;
     const float per_depth = 1 / (maximum * SIM_RADIATION_LENGTH);
     for (int k = 0; k < SIM_LAYERS; k++) {
         const float since = (air->depth[k] - start) * per_depth;
         const float age = 0.5f * (since + fabsf(since)) + 1e-6f;
+        const float log_age = sim_log(age), tail = 0.1f + mean_tail * sim_exp(ageing * log_age);
         const float pool_m2 = air->cone_rad[k] * air->distance_m[k] * air->cone_rad[k] * air->distance_m[k];
         const float spread_m2 = air->lateral_m[k] * air->lateral_m[k];
         const float angle = sqrtf((impact_m2 + spread_m2) / pool_m2); /* 1 on the cone */
         const float outside = 0.5f * (angle - 1 + fabsf(angle - 1));
         const float from_cone = (angle - 1) * 4;
-        light[k] = peak * air->yield[k] * sim_exp(shape * (sim_log(age) + 1 - age) - outside / tail) *
-                   (1 + rim / (1 + from_cone * from_cone)) / (pool_m2 * (1 + outside));
+        light[k] = peak * air->yield[k] * sim_exp(shape * (log_age + 1 - age) - outside / tail) *
+                   (1 + rim / (1 + from_cone * from_cone)) / (pool_m2 * (1 + outside) * (1 + 2 * tail));
     }
 }
 
@@ -90,7 +90,7 @@ static void emit_layer(sim_event *event, const sim_track *shower, int k, sim_poi
         uint64_t bits = sim_bits(&event->random);
         const float per_m = edge[0] + (edge[1] - edge[0]) * (float)(int32_t)(bits >> 54) * 0x1p-10f;
         /* A mixture of widths gives the narrow core and the wide halo. */
-        const float width_m = lateral_m * sim_quantile(instrument->exponential, &bits);
+        const float width_m = lateral_m * (1 + physics->lateral_halo * (sim_quantile(instrument->exponential, &bits) - 1));
         sim_point place_m = core_m;
         place_m.x += width_m * sim_quantile(instrument->normal, &bits);
         place_m.y += width_m * sim_quantile(instrument->normal, &bits);

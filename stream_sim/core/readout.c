@@ -35,7 +35,7 @@ static inline void shape_pulses(const sim_event *event, int pixel, int first, in
     for (int s = 0; s < length; s++) trace[s] = -event->level[pixel];
     for (int i = first; i >= 0; i = event->pulses[i].next) {
         float sample = event->pulses[i].time_ns / SIM_SAMPLE_NS + instrument->delay_samples[pixel];
-        const int cell = start_cell + (int)sim_min(sim_max(sample, 0), SIM_SAMPLES);
+        const int cell = start_cell + (int)sim_min(sim_max(sample + 2, 0), SIM_SAMPLES);
         sample += cell_time[cell % SIM_CELLS] - cell_time[start_cell];
         add_pulse(instrument, trace, length, sample, event->pulses[i].pe);
     }

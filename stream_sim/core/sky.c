@@ -1,8 +1,8 @@
-/* Light that is no shower's. Rates count photo-electrons, crosstalk and afterpulses included. */
+/* Light that is no shower's. */
 #include "detector.h"
 
 static float photons_per_ns(const sim_instrument *instrument, float sky_mhz) {
-    return sky_mhz * 1e-3f / instrument->pe_per_photon;
+    return sky_mhz * 1e-3f / SIM_EXTRACTED_SHARE / instrument->pe_per_photon;
 }
 
 void sim_add_sky(sim_event *event, int pixel, float sky_mhz, float from_ns, float to_ns) {
@@ -53,6 +53,6 @@ void sim_add_stars(sim_event *event) {
         const int pixel = sim_below(random, SIM_PIXELS);
         const float mhz = 40 / (0.04f + 0.96f * sim_uniform(random)) * instrument->optical_efficiency;
         sim_add_sky(event, pixel, mhz, -SIM_LEAD_NS, SIM_READOUT_NS);
-        event->level[pixel] += mhz * 1e-3f * instrument->area_per_pe;
+        event->level[pixel] += mhz * 1e-3f / SIM_EXTRACTED_SHARE * instrument->area_per_pe;
     }
 }
