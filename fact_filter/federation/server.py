@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from flwr.common import FitRes, ndarrays_to_parameters, parameters_to_ndarrays
+from flwr.common import FitRes, GetPropertiesIns, ndarrays_to_parameters, parameters_to_ndarrays
 from flwr.proto.transport_pb2_grpc import add_FlowerServiceServicer_to_server
 from flwr.server import Server, SimpleClientManager
+from flwr.server.client_proxy import ClientProxy
 from flwr.server.strategy import FedProx
 from flwr.server.superlink.fleet.grpc_bidi.flower_service_servicer import FlowerServiceServicer
+from flwr.server.superlink.fleet.grpc_bidi.grpc_bridge import GrpcBridgeClosed
 
 from fact_filter.federation import checkpoint, link
 from fact_filter.federation.keys import Keys
@@ -35,8 +38,19 @@ class Strategy(FedProx):
         )
         self.shared = asdict(settings) | {"forest": checkpoint.forest_digest(model)}
         self.progress = progress
-        self.rows: dict[str, int] = {}  # of each connected site that has answered
+        self.rows: dict[str, int] = {}  # of each connected site
         self.updates = self.missed_updates = 0
+
+    def count_rows(self, sites: list[ClientProxy], timeout_s: int) -> None:
+        """Ask newcomers for their size: each site bears its share of the penalty."""
+        known, self.rows = self.rows, {}
+        for site in sites:
+            if site.cid not in known:
+                with suppress(GrpcBridgeClosed):
+                    answer = site.get_properties(GetPropertiesIns({}), timeout_s, None)
+                    rows = answer.properties.get("rows")
+                    known[site.cid] = rows if isinstance(rows, int) and 0 < rows < MAX_ROWS else 0
+            self.rows[site.cid] = known.get(site.cid, 0)
 
     def instructions(self, server_round: int) -> dict[str, Any]:
         return self.shared | {"rounds": self.progress.rounds, "all_rows": sum(self.rows.values())}
@@ -50,7 +64,6 @@ class Strategy(FedProx):
 
     def aggregate_fit(self, server_round: int, results: list, failures: list) -> Any:
         sound = [(site, result) for site, result in results if self.is_sound(result)]
-        self.rows |= {site.cid: result.num_examples for site, result in sound}
         self.updates += len(sound)
         self.missed_updates += len(results) - len(sound) + len(failures)
         return super().aggregate_fit(server_round, sound, failures)
@@ -91,7 +104,7 @@ def serve(
                     f"no site gave a usable answer within {timeout_s:g} s; the same command "
                     f"resumes after round {strategy.progress.rounds}"
                 )
-            strategy.rows = {cid: n for cid, n in strategy.rows.items() if cid in manager.all()}
+            strategy.count_rows(list(manager.all().values()), timeout_s)
             outcome = flower.fit_round(strategy.progress.rounds + 1, timeout_s)
             if outcome is None or outcome[0] is None:
                 continue

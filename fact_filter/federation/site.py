@@ -9,7 +9,15 @@ from typing import Any
 
 import grpc
 import numpy as np
-from flwr.common import Code, EvaluateRes, FitRes, Status, ndarrays_to_parameters, serde
+from flwr.common import (
+    Code,
+    EvaluateRes,
+    FitRes,
+    GetPropertiesRes,
+    Status,
+    ndarrays_to_parameters,
+    serde,
+)
 from flwr.proto.transport_pb2 import ClientMessage, ServerMessage
 from flwr.proto.transport_pb2_grpc import FlowerServiceStub
 
@@ -69,6 +77,9 @@ class Site:
 
     def _answer(self, instruction: ServerMessage) -> ClientMessage:
         rows = self.learner.rows
+        if instruction.HasField("get_properties_ins"):
+            size = GetPropertiesRes(_OK, {"rows": rows})
+            return ClientMessage(get_properties_res=serde.get_properties_res_to_proto(size))
         if instruction.HasField("fit_ins"):
             progress, settings, all_rows = self._read(serde.fit_ins_from_proto(instruction.fit_ins))
             weights = self.learner.update(progress, settings, max(all_rows, rows))

@@ -57,6 +57,7 @@ def unpack(packed: bytes) -> tuple[Any, dict[str, np.ndarray]]:
             _check_sizes(sizes)
             contents = {member.filename: _read(archive, member) for member in members}
         manifest = json.loads(contents.pop(MANIFEST))
+        json.dumps(manifest, allow_nan=False)  # Python reads NaN and 1e999; JSON has neither
     except _DAMAGE as error:
         raise ValueError(str(error) or "it ends too soon") from error
     return manifest, {name.removesuffix(".npy"): parse_array(npy) for name, npy in contents.items()}

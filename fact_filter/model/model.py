@@ -164,10 +164,13 @@ class Model:
             forest = Forest.from_arrays({name[len(role) + 1 :]: arrays.pop(name) for name in own})
             forests[role] = Estimator(forest, tuple(inputs))
         on_source, sky = manifest.pop("on_source"), manifest.pop("sky_variance_pe2")
+        levels = manifest.pop("cleaning")
+        if levels.keys() != vars(Cleaning()).keys():
+            raise ValueError(f"its cleaning must state {', '.join(vars(Cleaning()))}")
         model = cls(
             forests,
             on_source=None if on_source is None else SourceCuts(**on_source),
-            cleaning=Cleaning(**manifest.pop("cleaning")),
+            cleaning=Cleaning(**levels),
             sky_variance_pe2=None if sky is None else tuple(sky),
             **{
                 name: manifest.pop(name)

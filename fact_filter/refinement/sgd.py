@@ -74,10 +74,10 @@ def descend(
     undone, and the rate cut further. With `threads` 0, the first pass finds how many help.
     """
     random, rate, threads = np.random.default_rng(settings.seed), settings.rate, settings.threads
-    descent = Descent(problem, start, settings.mode, problem.counts)
     if settings.mode == "serial" or (not threads and problem.leaves.size < MIN_TOUCHES_FOR_THREADS):
         threads = 1
     best, best_loss = start, problem.loss(start, threads or 1)
+    descent = Descent(problem, start, settings.mode, problem.counts)
     for _ in range(settings.passes):
         rows = random.permutation(len(problem.labels))
         if threads:

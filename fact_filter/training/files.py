@@ -14,7 +14,7 @@ from fact_filter.model.inputs import n_rows
 from fact_filter.model.predict import check_columns
 from fact_filter.training.sample import COLUMNS, Pair, Sample
 from fact_filter.training.settings import check_share
-from fact_filter.training.train import MOST_HELD_OUT, Events
+from fact_filter.training.train import LEAST_HELD_OUT, MOST_HELD_OUT, Events
 
 MAX_ROWS = 30_000_000  # training holds them in memory, at about 200 bytes each
 
@@ -76,7 +76,8 @@ def read_events(
             with blaming(path):
                 check_columns(model, sample.table)
         # These may be the tables that grew it; holding out more would reach rows that it knows.
-        most_held_out = model.provenance.get("held_out_share", MOST_HELD_OUT)
+        if isinstance(share := model.provenance.get("held_out_share"), float):
+            most_held_out = min(max(share, LEAST_HELD_OUT), MOST_HELD_OUT)
     events = Events.divide(pair, keep, most_held_out)
     origin = {
         "signal": [path.name for path in signal],

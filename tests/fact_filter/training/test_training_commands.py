@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from fact_data.tables import read_table, write_table
+from fact_filter.model import Model
+from tests.models import small_model, toy_table
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("with space")
+    write_table(folder / "gamma.csv", toy_table(True, 1500, seed=2))
+    write_table(folder / "proton.h5", toy_table(False, 3000, seed=2))
+    small_model().save(folder / "small.model")
+    return folder
+
+
+def tables(files):
+    return "--signal", files / "gamma.csv", "--background", files / "proton.h5"
+
+
+def test_train_writes_a_model_and_a_report(cli, files, tmp_path):
+    out = tmp_path / "m"
+    arguments = ("train", *tables(files), "--keep", 0.05, "--out", out)
+    figures = cli.figures(*arguments, "--real", files / "proton.h5", "--no-refine")
+    assert figures["auc"] > 0.8
+    assert Model.load(out).threshold == figures["threshold"]
+    assert not Model.load(out).logistic
+    assert (tmp_path / "m.html").read_text().count("<figure") == 4
+    assert "--force" in cli.error(*arguments)
+
+
+def test_calibrate_then_predict_keeps_the_share(cli, files, tmp_path):
+    model, table, out = tmp_path / "m", files / "proton.h5", tmp_path / "scored.h5"
+    figures = cli.figures("calibrate", files / "small.model", table, "--keep", 0.02, "--out", model)
+    counts = cli.figures("predict", model, table, "--out", out)
+    assert (counts["events"], counts["kept"]) == (3000, 60)
+    scored = read_table(out)
+    np.testing.assert_array_equal(scored["keep"], scored["score"] >= figures["threshold"])
+    np.testing.assert_array_equal(scored["event_num"], np.arange(1, 3001))
+
+
+def test_refine_changes_the_leaves_and_the_threshold(cli, files, tmp_path):
+    figures = cli.figures("refine", files / "small.model", *tables(files), "--out", tmp_path / "m")
+    old, new = small_model(), Model.load(tmp_path / "m")
+    assert new.logistic
+    assert new.threshold == figures["threshold"] != old.threshold
+    assert figures["kept_fraction"] == pytest.approx(old.keep, abs=0.002)
+    np.testing.assert_array_equal(*(m.forests["classifier"].forest.threshold for m in (old, new)))
+
+
+def test_bad_input_leaves_no_output(cli, files, tmp_path):
+    out, gammas = tmp_path / "out.h5", files / "gamma.csv"
+    assert "both" in cli.error("train", "--signal", gammas, "--out", out)
+    assert "not a usable model" in cli.error("predict", gammas, gammas, "--out", out)
+    write_table(files / "thin.csv", {"size": [100.0]})
+    assert "length" in cli.error("predict", files / "small.model", files / "thin.csv", "--out", out)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_corsika_tables_train_a_model_for_real_events(cli, reference_data, tmp_path):
+    dl2, model = reference_data / "dl2", tmp_path / "m"
+    corsika = ("--signal", dl2 / "gamma_diffuse.hdf5", "--background", dl2 / "proton.hdf5")
+    figures = cli.figures("train", *corsika, "--keep", 0.1, "--out", model)
+    assert figures["auc"] > 0.76
+    assert figures["direction_median_deg"] < 0.34
+    real = cli.figures("predict", model, dl2 / "real_20151203.hdf5", "--out", tmp_path / "r.h5")
+    assert 20 < real["kept"] < 250
+
+
+@pytest.mark.slow
+def test_train_simulates_when_given_no_tables(cli, tmp_path):
+    (tmp_path / "site.toml").write_text("sky_mhz = [100, 120]\n")
+    options = ("--keep", 0.01, "--events", 12_000, "--site", tmp_path / "site.toml")
+    figures = cli.figures("train", *options, "--out", tmp_path / "m")
+    model = Model.load(tmp_path / "m")
+    assert figures["auc"] > 0.7
+    assert len(model.forests) == 4
+    assert model.provenance["site"]["sky_mhz"] == [100, 120]
