@@ -1,0 +1,77 @@
+"""A Latin hypercube start, then a genetic and a pattern search in turns, on one history.
+
+The genetic search breeds from the best trials, whoever proposed them; the pattern search polls
+around the very best. So a leap by the one is polished by the other (Koch et al., KDD 2018).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pymoo.core import variable
+from pymoo.core.mixed import MixedVariableMating
+from pymoo.core.population import Population
+from pymoo.core.problem import Problem
+from pymoo.operators.crossover.sbx import SBX
+from pymoo.operators.crossover.ux import UX
+from pymoo.operators.mutation.pm import PM
+from pymoo.operators.mutation.rm import ChoiceRandomMutation
+
+from fact_filter.tuning.space import Choice, Point, Space
+from fact_filter.tuning.strategies.designs import opening
+from fact_filter.tuning.strategies.plan import Plan, Requests
+from fact_filter.tuning.trials import History, Request
+
+POPULATION = 6
+BROOD = 8  # children bred at once, of which the first new one is tried
+STEPS = (1 / 4, 1 / 8, 1 / 16, 1 / 32)  # of the pattern, in the unit cube
+# Wider than pymoo's defaults, which suit thousands of evaluations rather than dozens.
+SPREAD_INDEX = 3
+
+
+def children(space: Space, parents: list[Point], random: np.random.Generator) -> list[Point]:
+    """Crossover and mutation in the unit cube, where every range looks alike."""
+    variables = {
+        name: variable.Choice(options=list(map(parameter.unit, parameter.choices)))
+        if isinstance(parameter, Choice)
+        else variable.Real(bounds=(0, 1))
+        for name, parameter in space.parameters.items()
+    }
+    mating = MixedVariableMating(
+        crossover={variable.Real: SBX(eta=SPREAD_INDEX), variable.Choice: UX()},
+        mutation={
+            variable.Real: PM(eta=SPREAD_INDEX),
+            variable.Choice: ChoiceRandomMutation(prob_var=1 / len(space)),
+        },
+        eliminate_duplicates=None,
+    )
+    genes = [dict(zip(variables, space.unit(parent), strict=True)) for parent in parents]
+    brood = mating.do(Problem(vars=variables), Population.new(X=genes), BROOD, random_state=random)
+    return [space.at(child.X[name] for name in variables) for child in brood]
+
+
+def pattern(space: Space, centre: Point, random: np.random.Generator) -> Iterator[Point]:
+    """The compass points around a centre, by shrinking steps. A choice has all others around it."""
+    for step in STEPS:
+        moves = []
+        for name, parameter in space.parameters.items():
+            if isinstance(parameter, Choice):
+                values = list(parameter.choices)
+            else:
+                unit = parameter.unit(centre[name])
+                values = [parameter.at(unit - step), parameter.at(unit + step)]
+            moves += [centre | {name: value} for value in values]
+        yield from (moves[index] for index in random.permutation(len(moves)))
+
+
+def hybrid(history: History, plan: Plan) -> Requests:
+    yield from opening(history, plan)
+    space, random = history.space, np.random.default_rng([plan.seed, len(history.trials)])
+
+    def first_new(points: Iterator[Point] | list[Point]) -> Request:
+        new = (request for request in map(Request, points) if request not in history)
+        return next(new, None) or Request(space.sample(random))
+
+    while True:
+        fittest = [trial.request.point for trial in history.ranked()[:POPULATION]]
+        yield first_new(children(space, fittest, random))
+        yield first_new(pattern(space, history.ranked()[0].request.point, random))
