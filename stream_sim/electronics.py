@@ -5,13 +5,15 @@ calibration files.
 """
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fact_data import Calibration
 from fact_data.calibration import MV_PER_COUNT
 from fact_data.camera import N_CELLS, N_PATCHES, N_PIXELS, PIXELS_PER_PATCH
-from stream_sim.core._engine import N_SAMPLES, SUBCOUNTS
+from stream_sim.core._engine import N_SAMPLES, PATTERNS, SUBCOUNTS
 
 MEAN_CELL_GAIN_MV = 1800.0
 MEAN_INTEGRAL_GAIN = 243.4
@@ -40,22 +42,46 @@ def time_marker_mv() -> np.ndarray:
     return np.interp(np.arange(N_SAMPLES), [250, 254, 266, 270], [0, 270, 270, 0])
 
 
+@dataclass(frozen=True)
+class Cells:
+    """Offset and relative gain of every DRS cell: its pixel's own, plus a pattern's.
+
+    Each pixel turns one of a few patterns by an angle of its own. No two rings are alike, yet the
+    simulator reads 0.1 MB of tables where independent cells would need 8.
+    """
+
+    pixel_offset_mv: np.ndarray
+    pixel_gain: np.ndarray
+    pattern_offset_mv: np.ndarray  # [pattern, cell]
+    pattern_gain: np.ndarray
+    rotation: np.ndarray
+
+    def spread(self, patterns: np.ndarray) -> np.ndarray:
+        """[pattern, cell] to [pixel, cell]."""
+        turned = sliding_window_view(np.tile(patterns.astype(np.float32), 2), N_CELLS, axis=1)
+        return turned[np.arange(N_PIXELS) % PATTERNS, self.rotation]
+
+
+def _in_subcounts(mv: np.ndarray) -> np.ndarray:
+    return np.round(mv / MV_PER_SUBCOUNT) * MV_PER_SUBCOUNT
+
+
 @functools.lru_cache(maxsize=2)
-def camera_calibration(bad_pixels: tuple[int, ...]) -> Calibration:
-    """The true constants of the simulated camera."""
-    random = np.random.default_rng(2011)
-
-    def per_cell(mean: float, between_pixels: float, between_cells: float) -> np.ndarray:
-        cells = between_cells * random.standard_normal((N_PIXELS, N_CELLS), np.float32)
-        return cells + random.normal(mean, between_pixels, (N_PIXELS, 1)).astype(np.float32)
-
-    def in_subcounts(mv: np.ndarray) -> np.ndarray:
-        return np.round(mv / MV_PER_SUBCOUNT) * MV_PER_SUBCOUNT
-
-    return Calibration(
-        baseline_mv=in_subcounts(per_cell(-1873, 31, 30) * MV_PER_COUNT),
-        cell_gain_mv=per_cell(MEAN_CELL_GAIN_MV, 20, 10),
-        trigger_offset_mv=np.tile(in_subcounts(_trigger_offsets_mv(random)), (N_PATCHES, 1)),
+def camera(bad_pixels: tuple[int, ...]) -> tuple[Cells, Calibration]:
+    """The simulated camera, and its true constants."""
+    random, patterns = np.random.default_rng(2011), (PATTERNS, N_CELLS)
+    cells = Cells(
+        pixel_offset_mv=_in_subcounts(random.normal(-1873, 31, N_PIXELS) * MV_PER_COUNT),
+        pixel_gain=random.normal(1, 0.01, N_PIXELS),
+        pattern_offset_mv=_in_subcounts(random.normal(0, 30, patterns) * MV_PER_COUNT),
+        pattern_gain=random.normal(0, 0.005, patterns),
+        rotation=random.integers(0, N_CELLS, N_PIXELS),
+    )
+    gain = cells.pixel_gain[:, None] * (1 + cells.spread(cells.pattern_gain))
+    return cells, Calibration(
+        baseline_mv=cells.pixel_offset_mv[:, None] + cells.spread(cells.pattern_offset_mv),
+        cell_gain_mv=MEAN_CELL_GAIN_MV * gain,
+        trigger_offset_mv=np.tile(_in_subcounts(_trigger_offsets_mv(random)), (N_PATCHES, 1)),
         cell_time_samples=_cell_times(random),
         integral_gain=random.normal(MEAN_INTEGRAL_GAIN, 5.7, N_PIXELS),
         delay_samples=random.normal(0, 0.68, N_PIXELS),

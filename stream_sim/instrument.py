@@ -59,12 +59,12 @@ class Instrument:
         self.physics = physics
         self.optical_efficiency = site.optical_efficiency
         self.stars_per_event = site.stars
-        self.calibration = electronics.camera_calibration(site.bad_pixels)
+        cells, self.calibration = electronics.camera(site.bad_pixels)
         self.pixel_grid = _pixel_grid(self.calibration.bad_pixels)
         self.subcounts_per_mv = MEAN_CELL_GAIN_MV / NOMINAL_CELL_GAIN_MV / MV_PER_SUBCOUNT
         self._tabulate_distributions()
         self._tabulate_sensors()
-        self._tabulate_cells()
+        self._tabulate_cells(cells)
 
     def _tabulate_distributions(self) -> None:
         middles = (np.arange(_engine.QUANTILES) + 0.5) / _engine.QUANTILES
@@ -92,11 +92,14 @@ class Instrument:
         self.pulse = (shape * SINGLE_PE_MV * self.subcounts_per_mv).astype(np.float32)
         self.area_per_pe = float(self.pulse.sum(axis=1).mean()) * camera.SAMPLE_NS
 
-    def _tabulate_cells(self) -> None:
+    def _tabulate_cells(self, cells: electronics.Cells) -> None:
         calibration = self.calibration
-        pixel_gain = calibration.integral_gain[:, None] / (MEAN_INTEGRAL_GAIN * MEAN_CELL_GAIN_MV)
-        self.cell_gain = _unrolled(_int16((calibration.cell_gain_mv * pixel_gain - 1) * 2**16))
-        self.cell_offset = _unrolled(_int16(calibration.baseline_mv / MV_PER_SUBCOUNT))
+        gain = cells.pixel_gain * calibration.integral_gain / MEAN_INTEGRAL_GAIN
+        self.pixel_gain = _int16((gain - 1) * 2**16)
+        self.pixel_offset = _int16(cells.pixel_offset_mv / MV_PER_SUBCOUNT)
+        self.pixel_rotation = _int16(cells.rotation)
+        self.cell_gain = _unrolled(_int16(cells.pattern_gain * 2**16))
+        self.cell_offset = _unrolled(_int16(cells.pattern_offset_mv / MV_PER_SUBCOUNT))
         channel_mv = calibration.trigger_offset_mv[: camera.PIXELS_PER_PATCH].copy()
         channel_mv[-1] += electronics.time_marker_mv()
         self.channel_offset = _int16(channel_mv / MV_PER_SUBCOUNT)

@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 
 from fact_data import Event, PhotonEvent, Run, open_photon_stream
-from fact_data.camera import N_PIXELS, NEIGHBOURS, SAMPLE_NS
+from fact_data.camera import N_PIXELS, NEIGHBOURS, SAMPLE_NS, bad_pixels
 from stream_sim.core._engine import N_SAMPLES, Engine
 from stream_sim.instrument import Instrument
 from stream_sim.noise import fill_noise
@@ -51,7 +51,7 @@ def photon_stream_events(
     is simulated at the same rate; its mean level is taken off, as AC coupling does.
     """
     stream = open_photon_stream(path)
-    instrument = Instrument(Site(), Physics())
+    instrument = Instrument(Site(bad_pixels=tuple(bad_pixels(stream.night))), Physics())
     engine, key = Engine(instrument), stream_key(seed, "photon stream")
     fill_noise(engine, instrument, (0, 0), stream_key(seed, "noise"))
 

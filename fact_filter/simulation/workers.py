@@ -1,11 +1,12 @@
 """Where the work runs: on this machine's cores, or on a Ray cluster."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import joblib
+
+from fact_filter.cluster import ray_session
 
 #: Calls a function with each tuple of arguments, and returns the results in order.
 RunAll = Callable[[Callable[..., Any], list[tuple]], list]
@@ -27,10 +28,8 @@ def _local(jobs: int) -> Iterator[tuple[int, RunAll]]:
 
 @contextmanager
 def _ray(jobs: int, address: str) -> Iterator[tuple[int, RunAll]]:
-    import ray
-
-    with ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR):
-        count = jobs or int(ray.cluster_resources().get("CPU", 1))
+    with ray_session(address, jobs) as count:
+        import ray
 
         def run_all(work: Callable[..., Any], tasks: list[tuple]) -> list:
             remote = ray.remote(work)

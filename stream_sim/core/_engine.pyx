@@ -8,7 +8,7 @@ from libc.stdlib cimport calloc, free
 cdef extern from "sim.h" nogil:
     enum:
         SIM_PIXELS, SIM_SAMPLES, SIM_RING, SIM_SUBCOUNTS, SIM_PULSE_SAMPLES, SIM_PULSE_PHASES
-        SIM_PULSE_ZEROS, SIM_GRID, SIM_MAX_CELLS_FIRED, SIM_QUANTILES
+        SIM_PULSE_ZEROS, SIM_PATTERNS, SIM_GRID, SIM_MAX_CELLS_FIRED, SIM_QUANTILES
 
     ctypedef enum sim_cause:
         SIM_GAMMA, SIM_PROTON, SIM_MUON, SIM_ACCIDENTAL, SIM_PEDESTAL
@@ -41,6 +41,9 @@ cdef extern from "sim.h" nogil:
         const float *cell_time_samples
         const int16_t *cell_offset
         const int16_t *cell_gain
+        const int16_t *pixel_rotation
+        const int16_t *pixel_offset
+        const int16_t *pixel_gain
         const int16_t *channel_offset
         float subcounts_per_mv, area_per_pe, pe_per_photon, rare_quantile, rare_pe
         float optical_efficiency, stars_per_event
@@ -78,7 +81,7 @@ cdef extern from "detector.h":
 
 N_SAMPLES, RING, SUBCOUNTS, GRID = SIM_SAMPLES, SIM_RING, SIM_SUBCOUNTS, SIM_GRID
 PULSE_SAMPLES, PULSE_PHASES, PULSE_ZEROS = SIM_PULSE_SAMPLES, SIM_PULSE_PHASES, SIM_PULSE_ZEROS
-MAX_CELLS_FIRED, QUANTILES = SIM_MAX_CELLS_FIRED, SIM_QUANTILES
+MAX_CELLS_FIRED, QUANTILES, PATTERNS = SIM_MAX_CELLS_FIRED, SIM_QUANTILES, SIM_PATTERNS
 GAMMA, PROTON, MUON = SIM_GAMMA, SIM_PROTON, SIM_MUON
 ACCIDENTAL, PEDESTAL = SIM_ACCIDENTAL, SIM_PEDESTAL
 
@@ -116,6 +119,9 @@ cdef class Engine:
         c.cell_time_samples = floats(instrument.calibration.cell_time_samples)
         c.cell_offset = shorts(instrument.cell_offset)
         c.cell_gain = shorts(instrument.cell_gain)
+        c.pixel_rotation = shorts(instrument.pixel_rotation)
+        c.pixel_offset = shorts(instrument.pixel_offset)
+        c.pixel_gain = shorts(instrument.pixel_gain)
         c.channel_offset = shorts(instrument.channel_offset)
         c.subcounts_per_mv = instrument.subcounts_per_mv
         c.area_per_pe = instrument.area_per_pe

@@ -1,13 +1,12 @@
 /* Primaries, and the hadronic cascade that turns a proton into sub-showers and muons. */
 #include "air.h"
-#include "detector.h"
+#include "sim.h"
 
 #define INTEGRAL_INDEX 1.7f     /* the spectra fall as E^-2.7 */
 #define PROTON_PATH 80.0f       /* g/cm2 between interactions */
 #define PION_PATH 110.0f
 #define PION_DECAY_M_PER_GEV 55.9f
-#define MUON_THRESHOLD_GEV 5.0f /* slower muons make no Cherenkov light */
-#define MUON_REACH_M 130.0f     /* the light of more distant ones misses the mirror */
+#define FAINT_GEV 10.0f /* slower hadrons make no light, nor do their muons */
 
 /* The ranges of FACT's open simulations. */
 typedef struct { float min_gev, max_gev, impact_m; } spectrum;
@@ -48,16 +47,6 @@ static sim_track draw_primary(sim_event *event, const sim_conditions *conditions
     }
 }
 
-/* Turns a track at this distance, keeping its place and time there. */
-static void deflect(sim_track *track, sim_random *random, float distance_m, float sigma_rad) {
-    const sim_point kick = sim_normals(random);
-    const float before_m2 = sim_norm2(track->core_m);
-    sigma_rad = sim_min(sigma_rad, 0.2f);
-    track->direction_rad = sim_along(track->direction_rad, kick, sigma_rad);
-    track->core_m = sim_along(track->core_m, kick, -sigma_rad * distance_m);
-    track->delay_m += (before_m2 - sim_norm2(track->core_m)) / (2 * distance_m);
-}
-
 static void push(sim_track *tracks, int *count, sim_track track) {
     if (*count < SIM_MAX_TRACKS) tracks[(*count)++] = track;
 }
@@ -69,41 +58,25 @@ typedef struct {
     int n_pending;
 } development;
 
-/* A thinned pion stands for several, and their muons do not fly together. */
-static void decay(sim_event *event, sim_track pion, float born_m, float decay_m) {
-    sim_random *random = &event->random;
-    const float spread_rad = event->instrument->physics.transverse_gev / pion.energy_gev;
-    for (int left = (int)(sim_min(pion.weight, 64) + sim_uniform(random)); left > 0; left--) {
-        sim_track muon = pion;
-        muon.energy_gev *= 0.57f + 0.43f * sim_uniform(random);
-        muon.energy_gev -= 0.002f * (SIM_GROUND_DEPTH - pion.depth); /* ionisation */
-        if (muon.energy_gev < MUON_THRESHOLD_GEV) continue;
-        deflect(&muon, random, born_m, spread_rad);
-        if (sim_norm2(muon.core_m) > MUON_REACH_M * MUON_REACH_M) continue;
-        muon.depth = sim_slant_depth(decay_m, event->air.cos_zenith);
-        push(event->cascade.muons, &event->cascade.n_muons, muon);
-    }
-}
-
 static void follow(development *cascade, sim_track particle, float born_m, bool leading) {
     sim_event *event = cascade->event;
     sim_random *random = &event->random;
     const sim_physics *physics = &event->instrument->physics;
     const float spread_rad = physics->transverse_gev / particle.energy_gev;
     if (!leading && sim_uniform(random) < physics->neutral_share) {
-        deflect(&particle, random, born_m, spread_rad);
+        sim_deflect(&particle, random, born_m, spread_rad);
         particle.depth += SIM_RADIATION_LENGTH * 9 / 14 * sim_exponential(random);
         push(event->cascade.showers, &event->cascade.n_showers, particle);
         return;
     }
-    if (particle.energy_gev < 2 * MUON_THRESHOLD_GEV) return;
+    if (particle.energy_gev < FAINT_GEV) return;
     const float depth = particle.depth + (leading ? PROTON_PATH : PION_PATH) * sim_exponential(random);
     const float interaction_m = sim_max(sim_distance_m(depth, event->air.cos_zenith), 500);
     const float flight_m = PION_DECAY_M_PER_GEV * particle.energy_gev * sim_exponential(random);
     if (!leading && born_m - flight_m > interaction_m) {
-        decay(event, particle, born_m, born_m - flight_m);
+        push(event->cascade.decays, &event->cascade.n_decays, particle);
     } else if (interaction_m > 500) {
-        deflect(&particle, random, born_m, spread_rad);
+        sim_deflect(&particle, random, born_m, spread_rad);
         particle.depth = depth;
         push(cascade->pending, &cascade->n_pending, particle);
     }
@@ -145,26 +118,13 @@ static void develop(sim_event *event, sim_track proton) {
     while (cascade.n_pending) interact(&cascade, cascade.pending[--cascade.n_pending]);
 }
 
-/* A muon that passes close to the mirror triggers alone, however small its shower was. */
-static sim_track draw_local_muon(sim_random *random, const sim_conditions *conditions) {
-    sim_track muon = {.weight = 1, .depth = 200};
-    /* At the ground their spectrum is flatter than the primaries'. */
-    muon.energy_gev = 11 * sim_pow(sim_uniform(random), -1 / INTEGRAL_INDEX) - 11 + MUON_THRESHOLD_GEV;
-    muon.core_m = sim_along(muon.core_m, sim_in_disc(random), 8);
-    muon.direction_rad = sim_along(conditions->source_rad, sim_in_disc(random), 0.06f);
-    return muon;
-}
-
 void sim_throw(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
     const sim_physics *physics = &event->instrument->physics;
     sim_cascade *cascade = &event->cascade;
     sim_random *random = &event->random;
     sim_track primary;
-    cascade->n_showers = cascade->n_muons = 0;
-    if (truth->cause == SIM_MUON) {
-        primary = draw_local_muon(random, conditions);
-        push(cascade->muons, &cascade->n_muons, primary);
-    } else if (truth->cause == SIM_GAMMA) {
+    cascade->n_showers = cascade->n_decays = 0;
+    if (truth->cause == SIM_GAMMA) {
         primary = draw_primary(event, conditions, GAMMAS, physics->gamma_floor_gev_per_pe, &truth->thrown);
         primary.depth = 0.01f + SIM_RADIATION_LENGTH * 9 / 7 * sim_exponential(random);
         push(cascade->showers, &cascade->n_showers, primary);

@@ -69,7 +69,7 @@ static inline void sim_detect(sim_event *event, sim_point direction_rad, float t
     if (pixel < 0) return;
     time_ns += instrument->physics.jitter_ns * sim_quantile(instrument->normal, &bits);
     sim_fire(event, pixel, time_ns, sim_cells_fired(instrument, chance), weight);
-    event->n_photons++;
+    event->photons += weight;
 }
 
 #endif

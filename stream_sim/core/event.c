@@ -5,23 +5,30 @@
 enum { MAX_TRIES = 1000000 };
 
 static void clear(sim_event *event) {
-    event->n_pulses = event->n_photons = 0;
+    event->n_pulses = 0;
+    event->photons = 0;
     memset(event->level, 0, sizeof event->level);
 }
 
-/* Throws primaries until one triggers. Most end before they cost a single photon. */
-static bool wait_for_shower(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+/* Most primaries end here, before they have cost a single photon. */
+static void throw_shower(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+    sim_throw(event, conditions, truth);
+    const float expected = sim_expect_light(event);
+    if (expected < conditions->threshold_pe) return;
+    sim_emit_showers(event, expected);
+    sim_emit_muons(event);
+}
+
+static bool wait_for_trigger(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
     sim_fill_air(&event->air, &event->instrument->physics, conditions->cos_zenith);
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        event->n_pulses = event->n_photons = 0;
-        sim_throw(event, conditions, truth);
-        const float expected = sim_expect_light(event);
-        sim_emit_muons(event);
-        if (expected + 3 * (float)event->n_photons < 1.2f * conditions->threshold_pe) continue;
-        sim_emit_showers(event, expected);
-        if (!sim_trigger(event, conditions)) continue;
-        truth->photons = (float)event->n_photons * sim_max(1, expected / SIM_MAX_PHOTONS);
-        return true;
+        event->n_pulses = 0;
+        event->photons = 0;
+        if (truth->cause == SIM_MUON)
+            sim_throw_lone_muon(event, truth);
+        else
+            throw_shower(event, conditions, truth);
+        if (event->n_pulses && sim_trigger(event, conditions)) return true;
     }
     return false;
 }
@@ -31,8 +38,9 @@ bool sim_make_event(sim_event *event, const sim_conditions *conditions, sim_trut
     *truth = (sim_truth){truth->cause, NAN, NAN, NAN, 0, {NAN, NAN}, 0};
     if (truth->cause == SIM_ACCIDENTAL)
         sim_add_accident(event, conditions);
-    else if (truth->cause != SIM_PEDESTAL && !wait_for_shower(event, conditions, truth))
+    else if (truth->cause != SIM_PEDESTAL && !wait_for_trigger(event, conditions, truth))
         return false;
+    truth->photons = event->photons;
     sim_add_rare_sky(event, conditions->sky_mhz);
     sim_add_stars(event);
     return true;

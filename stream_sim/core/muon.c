@@ -3,6 +3,8 @@
 #include "detector.h"
 
 #define MUON_MASS_GEV 0.1057f
+#define THRESHOLD_GEV 5.0f /* slower muons make no Cherenkov light */
+#define REACH_M 130.0f     /* the light of more distant ones misses the mirror */
 
 /* The squared Cherenkov angle; negative below the threshold. */
 static float cone_rad2(float energy_gev, float height_m) {
@@ -15,6 +17,7 @@ static void emit_muon(sim_event *event, const sim_track *muon) {
     sim_random *random = &event->random;
     const float radius_m = SIM_MIRROR_RADIUS_M, cos_zenith = event->air.cos_zenith;
     const float impact_m = sqrtf(sim_norm2(muon->core_m));
+    if (muon->energy_gev < THRESHOLD_GEV) return;
     /* The light that reaches the mirror leaves the track at impact / cone. */
     float distance_m = 0, cone_rad = 0;
     for (int pass = 0; pass < 3; pass++) {
@@ -48,6 +51,33 @@ static void emit_muon(sim_event *event, const sim_track *muon) {
     }
 }
 
+/* A thinned pion stands for several, and their muons do not fly together. */
 void sim_emit_muons(sim_event *event) {
-    for (int i = 0; i < event->cascade.n_muons; i++) emit_muon(event, &event->cascade.muons[i]);
+    sim_random *random = &event->random;
+    for (int i = 0; i < event->cascade.n_decays; i++) {
+        const sim_track *pion = &event->cascade.decays[i];
+        const float spread_rad = event->instrument->physics.transverse_gev / pion->energy_gev;
+        const float born_m = sim_distance_m(pion->depth, event->air.cos_zenith);
+        for (int left = (int)(sim_min(pion->weight, 64) + sim_uniform(random)); left > 0; left--) {
+            sim_track muon = *pion;
+            muon.energy_gev *= 0.57f + 0.43f * sim_uniform(random);
+            muon.energy_gev -= 0.002f * (SIM_GROUND_DEPTH - pion->depth); /* ionisation */
+            sim_deflect(&muon, random, born_m, spread_rad);
+            if (sim_norm2(muon.core_m) < REACH_M * REACH_M) emit_muon(event, &muon);
+        }
+    }
+}
+
+/* A muon that passes close to the mirror triggers alone, however small its shower was. */
+void sim_throw_lone_muon(sim_event *event, sim_truth *truth) {
+    sim_random *random = &event->random;
+    sim_track muon = {.weight = 1, .depth = 200};
+    /* Decays and losses flatten their spectrum below some 10 GeV. */
+    muon.energy_gev = THRESHOLD_GEV + 11 * (sim_pow(sim_uniform(random), -1 / 1.7f) - 1);
+    muon.core_m = sim_along(muon.core_m, sim_in_disc(random), 12);
+    muon.direction_rad = sim_along(muon.direction_rad, sim_in_disc(random), 0.06f);
+    truth->energy_gev = muon.energy_gev;
+    truth->direction_rad = muon.direction_rad;
+    truth->impact_m = sqrtf(sim_norm2(muon.core_m));
+    emit_muon(event, &muon);
 }

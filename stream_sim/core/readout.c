@@ -32,7 +32,7 @@ static inline void shape_pulses(const sim_event *event, int pixel, int first, in
     const sim_instrument *instrument = event->instrument;
     const float *cell_time = instrument->cell_time_samples + pixel / SIM_PATCH_PIXELS * SIM_CELLS;
     float trace[PADDED];
-    for (int s = 0; s < length; s++) trace[s] = -event->level[pixel];
+    for (int s = 0; s < length; s++) trace[s] = 0;
     for (int i = first; i >= 0; i = event->pulses[i].next) {
         float sample = event->pulses[i].time_ns / SIM_SAMPLE_NS + instrument->delay_samples[pixel];
         const int cell = start_cell + (int)sim_min(sim_max(sample + 2, 0), SIM_SAMPLES);
@@ -41,23 +41,28 @@ static inline void shape_pulses(const sim_event *event, int pixel, int first, in
     }
     /* The limit lies above the digitiser's, and leaves room in int16 for noise and gain. */
     for (int s = 0; s < length; s++) {
-        const int32_t value = (int32_t)(trace[s] + 32768.5f) - 32768;
-        light[s] = (int16_t)(value > 24000 ? 24000 : value < -8000 ? -8000 : value);
+        const int32_t value = (int32_t)(trace[s] + 0.5f);
+        light[s] = (int16_t)(value > 24000 ? 24000 : value);
     }
 }
 
-typedef struct { const int16_t *a, *b, *offset, *gain; } pixel_rows;
+/* The two stretches of noise in a pixel. */
+typedef struct { const int16_t *a, *b; } stretches;
 
-static inline void digitise(pixel_rows rows, const int16_t *restrict light,
-                            const int16_t *restrict channel, const int16_t *restrict chip,
-                            size_t from, size_t blocks, int16_t *restrict out) {
-#pragma GCC ivdep
+/* All that goes into one pixel's samples. */
+typedef struct {
+    stretches noise;
+    const int16_t *light, *cell_gain, *cell_offset, *channel_offset, *baseline;
+    int16_t level, gain, offset;
+} channel;
+
+static inline void digitise(const channel *in, size_t from, size_t blocks, int16_t *restrict out) {
     for (size_t i = 0; i < blocks * BLOCK; i++) {
         const size_t s = from + i;
-        const int16_t signal = (int16_t)(light[s] + rows.a[s] + rows.b[s]);
-        const int16_t extra = (int16_t)(signal * rows.gain[s] >> 16);
-        const int16_t sum = (int16_t)(signal + extra + rows.offset[s] + channel[s] + chip[s]);
-        const int16_t counts = (int16_t)(sum >> SIM_SUBCOUNT_BITS);
+        const int16_t signal = (int16_t)(in->light[s] + in->noise.a[s] + in->noise.b[s] - in->level);
+        const int16_t extra = (int16_t)(signal * (int16_t)(in->gain + in->cell_gain[s]) >> 16);
+        const int16_t pedestal = (int16_t)(in->offset + in->cell_offset[s] + in->channel_offset[s] + in->baseline[s]);
+        const int16_t counts = (int16_t)((int16_t)(signal + extra + pedestal) >> SIM_SUBCOUNT_BITS);
         const int16_t capped = counts > 2047 ? 2047 : counts;
         out[s] = capped < -2048 ? -2048 : capped;
     }
@@ -107,8 +112,7 @@ static void add_spikes(sim_event *event, int n_samples, int16_t *samples) {
 }
 
 /* Two stretches of noise for every pixel, from the levels on either side of the sky's. */
-static void choose_rows(sim_event *event, const sim_noise *noise, float sky_mhz,
-                        const int16_t *start_cells, pixel_rows rows[SIM_PIXELS]) {
+static void choose_noise(sim_event *event, const sim_noise *noise, float sky_mhz, stretches chosen[SIM_PIXELS]) {
     const sim_instrument *instrument = event->instrument;
     int below = 0;
     while (below < noise->levels - 2 && noise->sky_mhz[below + 1] <= sky_mhz && sky_mhz > 0) below++;
@@ -120,57 +124,67 @@ static void choose_rows(sim_event *event, const sim_noise *noise, float sky_mhz,
         const size_t live = !instrument->dead[pixel];
         const size_t level_a = live * ((size_t)below + ((bits >> 48 & 255) < upper));
         const size_t level_b = live * ((size_t)below + (bits >> 56 < upper));
-        const int cell = pixel * SIM_RING + start_cells[pixel];
-        rows[pixel] = (pixel_rows){noise->traces + level_a * stride + (bits & mask),
-                                   noise->traces + level_b * stride + (bits >> 24 & mask),
-                                   instrument->cell_offset + cell, instrument->cell_gain + cell};
+        chosen[pixel] = (stretches){noise->traces + level_a * stride + (bits & mask),
+                                    noise->traces + level_b * stride + (bits >> 24 & mask)};
+    }
+}
+
+static inline void prefetch(stretches noise, int n_samples) {
+    for (int s = 0; s < n_samples + CACHE_LINE / 2; s += CACHE_LINE) {
+        __builtin_prefetch(noise.a + s);
+        __builtin_prefetch(noise.b + s);
+    }
+}
+
+/* Chains each pixel's pulses together. */
+static void sort_pulses(sim_event *event, int32_t first[SIM_PIXELS]) {
+    memset(first, -1, SIM_PIXELS * sizeof *first);
+    for (int i = 0; i < event->n_pulses; i++) {
+        sim_pulse *pulse = &event->pulses[i];
+        if (event->instrument->dead[pulse->pixel]) continue;
+        pulse->next = first[pulse->pixel];
+        first[pulse->pixel] = i;
     }
 }
 
 /* Fills the first `n_samples` of every pixel's 300. They do not depend on how many follow. */
 SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float sky_mhz,
                                  int n_samples, int16_t *samples, int16_t *start_cells) {
+    static const int16_t DARK[PADDED];
     const sim_instrument *instrument = event->instrument;
     int32_t first_pulse[SIM_PIXELS];
-    memset(first_pulse, -1, sizeof first_pulse);
-    for (int i = 0; i < event->n_pulses; i++) {
-        sim_pulse *pulse = &event->pulses[i];
-        pulse->next = first_pulse[pulse->pixel];
-        first_pulse[pulse->pixel] = i;
-    }
-    for (int patch = 0; patch < SIM_PATCHES; patch++) {
-        const int16_t cell = (int16_t)sim_below(&event->random, SIM_CELLS);
-        for (int k = 0; k < SIM_PATCH_PIXELS; k++) start_cells[patch * SIM_PATCH_PIXELS + k] = cell;
-    }
-    pixel_rows rows[SIM_PIXELS];
-    choose_rows(event, noise, sky_mhz, start_cells, rows);
+    stretches chosen[SIM_PIXELS];
+    sort_pulses(event, first_pulse);
+    choose_noise(event, noise, sky_mhz, chosen);
     const baseline base = draw_baseline(event);
 
-    int16_t chip[PADDED], light[PADDED];
+    int16_t baseline_row[PADDED], light[PADDED];
     const int padded = (n_samples + BLOCK - 1) / BLOCK * BLOCK;
-    for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
-        const int channel = pixel % SIM_PATCH_PIXELS;
-        if (pixel + PREFETCH_PIXELS < SIM_PIXELS) {
-            const pixel_rows *ahead = &rows[pixel + PREFETCH_PIXELS];
-            for (int s = 0; s < n_samples + CACHE_LINE / 2; s += CACHE_LINE) {
-                __builtin_prefetch(ahead->a + s);
-                __builtin_prefetch(ahead->b + s);
-                __builtin_prefetch(ahead->offset + s);
-                __builtin_prefetch(ahead->gain + s);
-            }
+    for (int pixel = 0, start = 0; pixel < SIM_PIXELS; pixel++) {
+        if (pixel + PREFETCH_PIXELS < SIM_PIXELS) prefetch(chosen[pixel + PREFETCH_PIXELS], n_samples);
+        if (pixel % SIM_PATCH_PIXELS == 0) {
+            start = sim_below(&event->random, SIM_CELLS);
+            fill_baseline(base, sim_below(&event->random, 7) - 3, baseline_row);
         }
-        if (channel == 0) fill_baseline(base, sim_below(&event->random, 7) - 3, chip);
-        if (first_pulse[pixel] >= 0 && !instrument->dead[pixel]) {
-            shape_pulses(event, pixel, first_pulse[pixel], start_cells[pixel], padded, light);
-        } else {
-            const int16_t level = instrument->dead[pixel] ? 0 : (int16_t)-(event->level[pixel] + 0.5f);
-            for (int s = 0; s < PADDED; s++) light[s] = level;
-        }
+        start_cells[pixel] = (int16_t)start;
+        const bool lit = first_pulse[pixel] >= 0;
+        if (lit) shape_pulses(event, pixel, first_pulse[pixel], start, padded, light);
+        const int cell = pixel % SIM_PATTERNS * SIM_RING + (start + instrument->pixel_rotation[pixel]) % SIM_CELLS;
+        const channel in = {
+            .noise = chosen[pixel],
+            .light = lit ? light : DARK,
+            .cell_gain = instrument->cell_gain + cell,
+            .cell_offset = instrument->cell_offset + cell,
+            .channel_offset = instrument->channel_offset + pixel % SIM_PATCH_PIXELS * SIM_SAMPLES,
+            .baseline = baseline_row,
+            .level = instrument->dead[pixel] ? 0 : (int16_t)sim_min(event->level[pixel] + 0.5f, 12000),
+            .gain = instrument->pixel_gain[pixel],
+            .offset = instrument->pixel_offset[pixel],
+        };
         /* Whole blocks, then one that ends on the last sample. */
-        const int16_t *offset = instrument->channel_offset + channel * SIM_SAMPLES;
         int16_t *out = samples + pixel * SIM_SAMPLES;
-        digitise(rows[pixel], light, offset, chip, 0, (size_t)n_samples / BLOCK, out);
-        if (n_samples % BLOCK) digitise(rows[pixel], light, offset, chip, (size_t)n_samples - BLOCK, 1, out);
+        digitise(&in, 0, (size_t)n_samples / BLOCK, out);
+        if (n_samples % BLOCK) digitise(&in, (size_t)n_samples - BLOCK, 1, out);
     }
     add_spikes(event, n_samples, samples);
 }

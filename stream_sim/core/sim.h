@@ -30,6 +30,7 @@ enum {
     SIM_PULSE_SAMPLES = 400,
     SIM_PULSE_PHASES = 8,
     SIM_PULSE_ZEROS = 8,
+    SIM_PATTERNS = 16,
     SIM_GRID = 128,
     SIM_MAX_CELLS_FIRED = 16,
     SIM_LAYERS = 32,
@@ -59,8 +60,11 @@ typedef struct {
     const uint8_t *dead;               /* [pixel] */
     const float *delay_samples;        /* [pixel] */
     const float *cell_time_samples;    /* [chip][cell] */
-    const int16_t *cell_offset;        /* [pixel][SIM_RING], subcounts */
-    const int16_t *cell_gain;          /* [pixel][SIM_RING], (gain - 1) * 2^16 */
+    const int16_t *cell_offset;        /* [pattern][SIM_RING], subcounts */
+    const int16_t *cell_gain;          /* [pattern][SIM_RING], in 2^-16 */
+    const int16_t *pixel_rotation;     /* [pixel]: the pattern's cell that is this pixel's cell 0 */
+    const int16_t *pixel_offset;       /* [pixel], subcounts */
+    const int16_t *pixel_gain;         /* [pixel], (gain - 1) * 2^16 */
     const int16_t *channel_offset;     /* [pixel % 9][sample], subcounts */
     float subcounts_per_mv;
     float area_per_pe;      /* of the pulse, subcounts x ns */
@@ -101,9 +105,20 @@ typedef struct {
     float delay_m;
 } sim_track;
 
+/* Turns a track at this distance, keeping its place and time there. */
+static inline void sim_deflect(sim_track *track, sim_random *random, float distance_m, float sigma_rad) {
+    const sim_point kick = sim_normals(random);
+    const float before_m2 = sim_norm2(track->core_m);
+    sigma_rad = sim_min(sigma_rad, 0.2f);
+    track->direction_rad = sim_along(track->direction_rad, kick, sigma_rad);
+    track->core_m = sim_along(track->core_m, kick, -sigma_rad * distance_m);
+    track->delay_m += (before_m2 - sim_norm2(track->core_m)) / (2 * distance_m);
+}
+
 typedef struct {
-    sim_track showers[SIM_MAX_TRACKS], muons[SIM_MAX_TRACKS];
-    int n_showers, n_muons;
+    sim_track showers[SIM_MAX_TRACKS];
+    sim_track decays[SIM_MAX_TRACKS]; /* charged pions that become muons, not yet deflected */
+    int n_showers, n_decays;
 } sim_cascade;
 
 typedef struct {
@@ -126,7 +141,8 @@ typedef struct {
     sim_cascade cascade;
     float light[SIM_MAX_TRACKS][SIM_LAYERS]; /* expected photons of each shower and layer */
     float level[SIM_PIXELS];                 /* mean light, which AC coupling takes away */
-    int n_photons, n_pulses;
+    float photons;                           /* of the shower, detected */
+    int n_pulses;
     sim_pulse pulses[SIM_MAX_PULSES];
 } sim_event;
 
@@ -137,6 +153,7 @@ void sim_fill_air(sim_air *, const sim_physics *, float cos_zenith);
 float sim_expect_light(sim_event *);
 void sim_emit_showers(sim_event *, float expected);
 void sim_emit_muons(sim_event *);
+void sim_throw_lone_muon(sim_event *, sim_truth *);
 /* sky.c; detector.h has the work per photon: */
 void sim_add_sky(sim_event *, int pixel, float sky_mhz, float from_ns, float to_ns);
 void sim_make_sky_trace(sim_event *, float sky_mhz, float *trace, int length);

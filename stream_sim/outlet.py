@@ -1,0 +1,120 @@
+"""The camera's socket. It repeats the run's start message to every new connection."""
+
+import threading
+import time
+from collections import deque
+from typing import Any
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from fact_data import wire
+
+QUEUE_BYTES = 200_000_000
+WAIT_MS = 50
+LINGER_MS = 2000
+# When an ipc peer closes, libzmq discards what a full reader has not yet read from the kernel.
+IPC_GRACE_MS = 2000
+
+
+class Outlet:
+    def __init__(self, endpoint: str, publish: bool = False) -> None:
+        self._context, self._endpoint, self._publish = zmq.Context(), endpoint, publish
+        self._socket = socket = self._context.socket(zmq.XPUB if publish else zmq.PUSH)
+        socket.ipv6 = "[" in endpoint
+        socket.maxmsgsize = 1024
+        if publish:
+            socket.xpub_verbose = 1  # tell of every subscriber
+            socket.xpub_nodrop = 1  # refuse, so that we can count what we drop
+        self._n_samples = 300
+        socket.sndhwm = QUEUE_BYTES // wire.event_bytes(self._n_samples)
+        self._monitor = socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+        self._peers = 0
+        self._subscribed = False
+        self._end_sent: zmq.MessageTracker | None = None
+        self._current: list[list[Any]] = []  # the run's start message, and in time its end
+        self._owed: deque[list[Any]] = deque()  # what must go before the next event
+        try:
+            socket.bind(endpoint)
+        except zmq.ZMQError:
+            self.close()
+            raise
+
+    def announce(self, start: list[Any], n_samples: int) -> None:
+        if n_samples != self._n_samples:
+            self._n_samples = n_samples
+            self._socket.sndhwm = QUEUE_BYTES // wire.event_bytes(n_samples)
+        # Of a run that nobody took, only the end is still of use.
+        self._owed = deque([*list(self._owed)[-1:], start])
+        self._current = [start]
+
+    def conclude(self, end: list[Any]) -> None:
+        self._owed.append(end)
+        self._current[1:] = [end]
+
+    def send(self, frames: list[Any] | None, stop: threading.Event, patience_s: float) -> bool:
+        """Send what is owed, and then the frames. False if they were not taken in time."""
+        deadline = time.monotonic() + patience_s
+        while True:
+            self._follow_connections()
+            while self._owed and self._offer(self._owed[0]):
+                self._owed.popleft()
+            if not self._owed and (frames is None or self._offer(frames)):
+                return True
+            if stop.is_set() or time.monotonic() >= deadline:
+                return False
+            if self._peers and not self._publish:
+                sources = (self._monitor, zmq.POLLIN), (self._socket, zmq.POLLOUT)
+                zmq.zmq_poll(list(sources), WAIT_MS)
+            else:  # a publisher always claims to be writable
+                self._monitor.poll(1 if self._peers else WAIT_MS)
+
+    def flush(self, stop: threading.Event, patience_s: float) -> bool:
+        return self.send(None, stop, patience_s)
+
+    def finish(self, stop: threading.Event, patience_s: float) -> bool:
+        """Queue the end message, and wait until it has left us or its connection has ended."""
+        if not self.flush(stop, patience_s):
+            return False
+        deadline = time.monotonic() + patience_s
+        while self._end_sent and not self._end_sent.done:
+            if stop.is_set() or time.monotonic() > deadline:
+                return False
+            time.sleep(0.005)
+        if self._endpoint.startswith("ipc://"):
+            self._monitor.poll(IPC_GRACE_MS)  # a filter that runs `--once` hangs up at once
+        return True
+
+    def _offer(self, frames: list[Any]) -> bool:
+        if not self._peers or (self._publish and not self._subscribed):
+            return False
+        try:
+            if len(frames) == 2:
+                self._socket.send(frames[0], zmq.NOBLOCK | zmq.SNDMORE)
+                self._socket.send(frames[1], zmq.NOBLOCK, copy=False)
+            else:
+                end = zmq.Frame(frames[0], track=True, copy=False)
+                self._socket.send(end, zmq.NOBLOCK, copy=False)
+                self._end_sent = end.tracker
+        except zmq.Again:
+            return False
+        return True
+
+    def _follow_connections(self) -> None:
+        while self._monitor.get(zmq.EVENTS):
+            accepted = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_ACCEPTED
+            self._peers += 1 if accepted else -1
+            self._subscribed &= self._peers > 0
+            if not self._publish:
+                self._repeat_start()
+        while self._publish and self._socket.poll(0):
+            if self._socket.recv_multipart()[0].startswith(b"\1"):
+                self._subscribed = True
+                self._repeat_start()
+
+    def _repeat_start(self) -> None:
+        self._owed = deque(self._current)
+
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        self._context.destroy(LINGER_MS)
