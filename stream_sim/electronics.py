@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fact_data import Calibration
 from fact_data.calibration import MV_PER_COUNT
 from fact_data.camera import N_CELLS, N_PATCHES, N_PIXELS, PIXELS_PER_PATCH
-from stream_sim.core._engine import N_SAMPLES, PATTERNS, SUBCOUNTS
+from stream_sim.core._engine import N_SAMPLES, SUBCOUNTS
 
 MEAN_CELL_GAIN_MV = 1800.0
 MEAN_INTEGRAL_GAIN = 243.4
@@ -46,20 +46,19 @@ def time_marker_mv() -> np.ndarray:
 class Cells:
     """Offset and relative gain of every DRS cell: its pixel's own, plus a pattern's.
 
-    Each pixel turns one of a few patterns by an angle of its own. No two rings are alike, yet the
-    simulator reads 0.1 MB of tables where independent cells would need 8.
+    Each pixel turns the pattern by a number of cells of its own. The simulator then reads 5 kB of
+    tables, where independent cells would need 8 MB and half as much time again.
     """
 
     pixel_offset_mv: np.ndarray
     pixel_gain: np.ndarray
-    pattern_offset_mv: np.ndarray  # [pattern, cell]
+    pattern_offset_mv: np.ndarray  # [cell]
     pattern_gain: np.ndarray
     rotation: np.ndarray
 
-    def spread(self, patterns: np.ndarray) -> np.ndarray:
-        """[pattern, cell] to [pixel, cell]."""
-        turned = sliding_window_view(np.tile(patterns.astype(np.float32), 2), N_CELLS, axis=1)
-        return turned[np.arange(N_PIXELS) % PATTERNS, self.rotation]
+    def spread(self, pattern: np.ndarray) -> np.ndarray:
+        """[cell] to [pixel, cell]."""
+        return sliding_window_view(np.tile(pattern.astype(np.float32), 2), N_CELLS)[self.rotation]
 
 
 def _in_subcounts(mv: np.ndarray) -> np.ndarray:
@@ -69,12 +68,12 @@ def _in_subcounts(mv: np.ndarray) -> np.ndarray:
 @functools.lru_cache(maxsize=2)
 def camera(bad_pixels: tuple[int, ...]) -> tuple[Cells, Calibration]:
     """The simulated camera, and its true constants."""
-    random, patterns = np.random.default_rng(2011), (PATTERNS, N_CELLS)
+    random = np.random.default_rng(2011)
     cells = Cells(
         pixel_offset_mv=_in_subcounts(random.normal(-1873, 31, N_PIXELS) * MV_PER_COUNT),
         pixel_gain=random.normal(1, 0.01, N_PIXELS),
-        pattern_offset_mv=_in_subcounts(random.normal(0, 30, patterns) * MV_PER_COUNT),
-        pattern_gain=random.normal(0, 0.005, patterns),
+        pattern_offset_mv=_in_subcounts(random.normal(0, 30, N_CELLS) * MV_PER_COUNT),
+        pattern_gain=random.normal(0, 0.005, N_CELLS),
         rotation=random.integers(0, N_CELLS, N_PIXELS),
     )
     gain = cells.pixel_gain[:, None] * (1 + cells.spread(cells.pattern_gain))

@@ -49,7 +49,7 @@ def _int16(values: np.ndarray) -> np.ndarray:
 
 def _unrolled(per_cell: np.ndarray) -> np.ndarray:
     """The first cells again after the last, so that no readout wraps around."""
-    return np.concatenate([per_cell, per_cell[:, : _engine.RING - camera.N_CELLS]], axis=1)
+    return np.resize(per_cell, _engine.RING)
 
 
 class Instrument:

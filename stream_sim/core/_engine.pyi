@@ -6,7 +6,6 @@ N_SAMPLES: int
 RING: int
 SUBCOUNTS: int
 GRID: int
-PATTERNS: int
 PULSE_SAMPLES: int
 PULSE_PHASES: int
 PULSE_ZEROS: int

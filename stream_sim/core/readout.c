@@ -169,7 +169,7 @@ SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float
         start_cells[pixel] = (int16_t)start;
         const bool lit = first_pulse[pixel] >= 0;
         if (lit) shape_pulses(event, pixel, first_pulse[pixel], start, padded, light);
-        const int cell = pixel % SIM_PATTERNS * SIM_RING + (start + instrument->pixel_rotation[pixel]) % SIM_CELLS;
+        const int cell = (start + instrument->pixel_rotation[pixel]) % SIM_CELLS;
         const channel in = {
             .noise = chosen[pixel],
             .light = lit ? light : DARK,

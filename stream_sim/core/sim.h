@@ -30,7 +30,6 @@ enum {
     SIM_PULSE_SAMPLES = 400,
     SIM_PULSE_PHASES = 8,
     SIM_PULSE_ZEROS = 8,
-    SIM_PATTERNS = 16,
     SIM_GRID = 128,
     SIM_MAX_CELLS_FIRED = 16,
     SIM_LAYERS = 32,
@@ -60,8 +59,8 @@ typedef struct {
     const uint8_t *dead;               /* [pixel] */
     const float *delay_samples;        /* [pixel] */
     const float *cell_time_samples;    /* [chip][cell] */
-    const int16_t *cell_offset;        /* [pattern][SIM_RING], subcounts */
-    const int16_t *cell_gain;          /* [pattern][SIM_RING], in 2^-16 */
+    const int16_t *cell_offset;        /* [SIM_RING], subcounts */
+    const int16_t *cell_gain;          /* [SIM_RING], in 2^-16 */
     const int16_t *pixel_rotation;     /* [pixel]: the pattern's cell that is this pixel's cell 0 */
     const int16_t *pixel_offset;       /* [pixel], subcounts */
     const int16_t *pixel_gain;         /* [pixel], (gain - 1) * 2^16 */
