@@ -1,0 +1,53 @@
+"""What a benchmark works on. It is simulated from fixed seeds, so every machine gets the same."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fact_data import Calibration
+from fact_filter.chain import Cleaning
+from fact_filter.model import Model
+from fact_filter.simulation import simulate_table
+from fact_filter.training import forests
+from fact_filter.training.sample import Pair, Sample
+from fact_filter.training.settings import TrainSettings
+from stream_sim import new_buffer, night
+
+SEED = 0
+POOL_EVENTS = 200  # more than any cache holds, and little enough for a board with 1 GB
+GAMMAS, PROTONS = 2000, 4000
+DATA = f"{POOL_EVENTS} simulated triggers of a dark night, in a loop"
+
+
+class Pool(NamedTuple):
+    calibration: Calibration
+    samples: np.ndarray
+    start_cells: np.ndarray
+
+
+def simulate_pool(events: int = POOL_EVENTS) -> Pool:
+    """The events that `replay --pool` plays."""
+    samples = np.empty((events, *new_buffer().shape), np.int16)
+    run, triggers = night(seed=SEED, events=events, buffers=samples)
+    return Pool(run.calibration, samples, np.array([event.start_cells for event in triggers]))
+
+
+def simulate_features(cleaning: Cleaning) -> Pair:
+    """More images than a branch predictor can learn by heart."""
+    gammas, protons = (
+        Sample.of(simulate_table(particle, events, SEED, cleaning=cleaning, jobs=1))
+        for particle, events in (("diffuse-gamma", GAMMAS), ("proton", PROTONS))
+    )
+    return Pair(gammas, protons)
+
+
+def small_model(features: Pair) -> Model:
+    """As many trees as `train` grows, but smaller. It selects nothing: even one event kept from
+    a short loop would be fifty times the real share."""
+    usual = TrainSettings()
+    grown = {
+        "classifier": forests.fit_classifier(features, usual.classifier, SEED),
+        **forests.fit_direction(features.signal, usual.direction, SEED),
+        **forests.fit_energy(features.signal, usual.energy, SEED),
+    }
+    return Model(grown, threshold=1.0)
