@@ -10,50 +10,50 @@ class Physics:
     """Air showers, optics, sensors and trigger. A `Site` holds what differs between nights."""
 
     # Electromagnetic showers: their light.
-    light_pe_per_gev: float = 4150.0  # if the mirror covered the whole ground (fit)
-    light_height_exponent: float = -0.105  # the yield grows with depth to this power
-    light_scatter: float = 0.137  # of a shower's brightness, logarithmic (fit)
-    layer_scatter: float = 0.215  # of a layer's brightness at 1 TeV, logarithmic (fit)
+    light_pe_per_gev: float = 6000.0  # if the mirror covered the whole ground (fit)
+    light_height_exponent: float = -0.2  # the yield grows with depth to this power
+    light_scatter: float = 0.16  # of a shower's brightness, logarithmic (fit)
+    layer_scatter: float = 0.26  # of a layer's brightness at 1 TeV, logarithmic (fit)
     cone_scale: float = 1.04  # flat part of the angular distribution, in Cherenkov angles (fit)
-    cone_tail: float = 2.17  # its exponential tail, in the same unit (fit)
-    cone_ageing: float = 1.3  # the tail grows with the shower's age to this power (fit)
-    cone_rim: float = 1.13  # extra light on the cone itself (fit)
+    cone_tail: float = 4.5  # its exponential tail, in the same unit (fit)
+    cone_ageing: float = 1.0  # the tail grows with the shower's age to this power (fit)
+    cone_rim: float = 1.45  # extra light on the cone itself (fit)
 
     # Their shape. Depths are in radiation lengths.
-    profile_slope: float = 0.636  # b of the gamma distribution (fit)
-    maximum_shift: float = -2.39  # from the first interaction: ln(E / 81 MeV) plus this (fit)
+    profile_slope: float = 0.645  # b of the gamma distribution (fit)
+    maximum_shift: float = -2.31  # from the first interaction: ln(E / 81 MeV) plus this (fit)
     maximum_scatter: float = 0.9
-    lateral_m: float = 12.7  # at the maximum, if that lies at 300 g/cm2 (fit)
-    lateral_halo: float = 0.75  # 0 for a Gaussian, 1 for a sharp core in a wide halo (fit)
-    lateral_age_exponent: float = 0.493  # young showers are narrow (fit)
-    wander_m: float = 5.15  # of a layer's centre at 1 TeV (fit)
-    axis_scatter_rad: float = 8.32e-05  # of the axis about the primary's at 1 TeV (fit)
-    lag_ns: float = 0.0  # mean delay of an electron on the axis (fit)
-    lag_ns_per_m: float = 0.029  # and per metre that it has strayed
+    lateral_m: float = 11.4  # at the maximum, if that lies at 300 g/cm2 (fit)
+    lateral_halo: float = 0.689  # 0 for a Gaussian, 1 for a sharp core in a wide halo (fit)
+    lateral_age_exponent: float = 0.502  # young showers are narrow (fit)
+    wander_m: float = 5.22  # of a layer's centre at 1 TeV (fit)
+    axis_scatter_rad: float = 0.000194  # of the axis about the primary's at 1 TeV (fit)
+    lag_ns: float = 0.0519  # mean delay of an electron on the axis (fit)
+    lag_ns_per_m: float = 0.0278  # and per metre that it has strayed
 
     # Hadronic cascades.
-    transverse_gev: float = 0.365  # per axis; the mean transverse momentum is 0.35 GeV (fit)
-    splitting: float = 3.58  # a pion takes 1 / (1 + this) of what is left, on average (fit)
-    neutral_share: float = 0.363
-    thinning: float = 0.0458  # at 1 TeV, particles below this share of the energy are bundled
-    bundle_rad: float = 0.00229  # the divergence of a bundle of sub-showers (fit)
-    muon_pe_per_m: float = 5.2  # 36 photons per metre of track at an efficiency of 8%
-    muon_share: float = 0.0515  # of shower triggers: muons whose shower is too faint to see
+    transverse_gev: float = 0.34  # per axis; the mean transverse momentum is 0.35 GeV (fit)
+    splitting: float = 3.91  # a pion takes 1 / (1 + this) of what is left, on average (fit)
+    neutral_share: float = 0.365
+    thinning: float = 0.048  # at 1 TeV, particles below this share of the energy are bundled
+    bundle_rad: float = 0.0019  # the divergence of a bundle of sub-showers (fit)
+    muon_pe_per_m: float = 5.5  # 36 photons per metre of track at an efficiency of 8%
+    muon_share: float = 0.09  # of shower triggers: muons whose shower is too faint to see
 
     # Mirror and sensors; the latter as in FACT's CERES settings.
-    psf_mm: float = 4.9  # per axis (fit)
-    jitter_ns: float = 0.358  # of each photon (fit)
+    psf_mm: float = 5.21  # per axis (fit)
+    jitter_ns: float = 0.461  # of each photon (fit)
     crosstalk: float = 0.1  # further cells that a cell fires, on average
     excess_noise: float = 0.096
     fast_afterpulse: float = 0.14
     slow_afterpulse: float = 0.11
 
     # Trigger.
-    threshold_pe: float = 18.2  # of a patch in dark sky, so that 16% of gammas trigger (fit)
+    threshold_pe: float = 18.1  # of a patch in dark sky, so that 16% of gammas trigger (fit)
     threshold_exponent: float = 0.39  # the threshold follows the sky's brightness to this power
     patch_noise_pe: float = 1.8  # in dark sky
     shower_share: float = 0.45  # of triggers in dark sky; the others are accidents of the sky
-    trigger_sample: float = 47.9
+    trigger_sample: float = 47.8
     # Primaries below this energy per photo-electron of threshold are counted but not followed.
     gamma_floor_gev_per_pe: float = 12.0
     proton_floor_gev_per_pe: float = 20.0

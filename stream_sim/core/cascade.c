@@ -2,18 +2,18 @@
 #include "air.h"
 #include "sim.h"
 
-#define INTEGRAL_INDEX 1.7f     /* the spectra fall as E^-2.7 */
 #define PROTON_PATH 80.0f       /* g/cm2 between interactions */
 #define PION_PATH 110.0f
 #define PION_DECAY_M_PER_GEV 55.9f
 #define FAINT_GEV 10.0f /* slower hadrons make no light, nor do their muons */
 
-/* The ranges of FACT's open simulations. */
-typedef struct { float min_gev, max_gev, impact_m; } spectrum;
-static const spectrum GAMMAS = {200, 50e3f, 270}, PROTONS = {100, 200e3f, 400};
+/* As in FACT's open simulations, except that the background falls as E^-2.6, not E^-2.7: so do
+ * the protons and helium nuclei of some TeV that trigger. */
+typedef struct { float min_gev, max_gev, index, impact_m; } spectrum;
+static const spectrum GAMMAS = {200, 50e3f, 2.7f, 270}, PROTONS = {100, 200e3f, 2.6f, 400};
 
 /* The number of particles above an energy, up to a factor. */
-static float flux_above(float gev) { return sim_pow(gev, -INTEGRAL_INDEX); }
+static float flux_above(spectrum range, float gev) { return sim_pow(gev, 1 - range.index); }
 
 /* No primary below this energy triggers. The light pool is flat out to 130 m, and a shower
  * whose maximum lies outside the camera shows only its fringe. */
@@ -32,15 +32,15 @@ static sim_track draw_primary(sim_event *event, const sim_conditions *conditions
     const float cos_zenith = conditions->cos_zenith;
     const float best_gev = gev_per_pe * conditions->threshold_pe /
                            (event->instrument->optical_efficiency * cos_zenith * cos_zenith);
-    const float top = flux_above(range.max_gev);
-    const float most = flux_above(sim_min(sim_max(best_gev, range.min_gev), range.max_gev / 2)) - top;
-    const float stands_for = (flux_above(range.min_gev) - top) / most;
+    const float top = flux_above(range, range.max_gev);
+    const float most = flux_above(range, sim_min(sim_max(best_gev, range.min_gev), range.max_gev / 2)) - top;
+    const float stands_for = (flux_above(range, range.min_gev) - top) / most;
     for (;;) {
         sim_track primary = {.weight = 1};
         primary.core_m = sim_along(primary.core_m, sim_in_disc(random), range.impact_m / cos_zenith);
         primary.direction_rad =
             sim_along(conditions->source_rad, sim_in_disc(random), conditions->cone_rad);
-        primary.energy_gev = sim_pow(top + most * sim_uniform(random), -1 / INTEGRAL_INDEX);
+        primary.energy_gev = sim_pow(top + most * sim_uniform(random), 1 / (1 - range.index));
         *thrown += stands_for;
         if (primary.energy_gev > sim_min(floor_gev(best_gev, &primary, cos_zenith), range.max_gev / 2))
             return primary;

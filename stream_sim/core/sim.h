@@ -33,7 +33,7 @@ enum {
     SIM_GRID = 128,
     SIM_MAX_CELLS_FIRED = 16,
     SIM_LAYERS = 32,
-    SIM_MAX_TRACKS = 256,
+    SIM_MAX_TRACKS = 512, /* twice what the most energetic proton needs */
     SIM_MAX_PULSES = 1 << 21,
 };
 
