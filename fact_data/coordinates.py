@@ -34,7 +34,8 @@ def camera_to_sky_offset(
     dx_mm: np.ndarray, dy_mm: np.ndarray, zenith_deg: np.ndarray, azimuth_deg: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A small step in the camera as degrees east and north in the sky, for this pointing."""
-    latitude, zenith, azimuth = map(np.radians, (LATITUDE_DEG, zenith_deg, azimuth_deg))
+    latitude = np.radians(LATITUDE_DEG)
+    zenith, azimuth = np.radians(zenith_deg), np.radians(azimuth_deg)
     # The direction to the pole, from upwards towards growing azimuth: the parallactic angle.
     angle = np.arctan2(
         -np.cos(latitude) * np.sin(azimuth),

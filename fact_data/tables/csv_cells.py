@@ -1,7 +1,7 @@
 """Turn a CSV column's cells into an array: whole numbers, reals, truth values or text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -18,23 +18,28 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def has_decimal_commas(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether some number has a comma that cannot be one between thousands."""
-    return any(
-        "," in cell and is_number(cell) and not _GROUPED.fullmatch(cell.strip())
+def has_decimal_commas(rows: Sequence[Sequence[str]]) -> bool | None:
+    """Told by marks that cannot stand between thousands. None if there are no such marks."""
+    marks = {
+        "," in cell
         for row in rows
         for cell in row
-    )
+        if ("," in cell or "." in cell) and is_number(cell) and not _GROUPED.fullmatch(cell.strip())
+    }
+    return any(marks) if marks else None
 
 
-def is_text(cells: Sequence[str]) -> bool:
-    """Whether most of these cells are words, so that the rest are not meant as numbers."""
+def kind_of(cells: Sequence[str]) -> type:
+    """`object` if most cells are words, so that the rest are not meant as numbers either."""
     filled = [cell for cell in (cell.strip().lower() for cell in cells) if cell not in _MISSING]
-    words = [cell for cell in filled if not is_number(cell) and not _GROUPED.fullmatch(cell)]
-    return 2 * len(words) > len(filled)
+    bare = [cell.strip("()-\N{MINUS SIGN}") for cell in filled]
+    words = [cell for cell in bare if not is_number(cell) and not _GROUPED.fullmatch(cell)]
+    if 2 * len(words) > len(filled):
+        return object
+    return np.int64 if all(cell.lstrip(" +-").isdigit() for cell in cells) else np.float64
 
 
-def parse_text(cells: Sequence[str]) -> np.ndarray:
+def parse_text(cells: Iterable[str]) -> np.ndarray:
     words = [cell.strip() for cell in cells]
     if all(word.lower() in _TRUTH for word in words):
         return np.array([_TRUTH[word.lower()] for word in words])
@@ -48,6 +53,7 @@ def parse_numbers(
     if decimal_commas:
         # Swapped, so that a point among decimal commas is refused and not misread.
         cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]
+    cells = [cell.replace("\N{MINUS SIGN}", "-") or "nan" for cell in cells]
     for kind in np.int64, np.float64:
         with suppress(ValueError, OverflowError):
             return np.array(cells, kind)

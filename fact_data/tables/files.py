@@ -11,7 +11,7 @@ import numpy as np
 from fact_data.errors import DataError
 from fact_data.publish import check_free, publish
 from fact_data.streams import blaming, first_bytes
-from fact_data.tables import csv
+from fact_data.tables import csv_reader, csv_writer
 from fact_data.tables.names import ColumnNames, Table
 
 if TYPE_CHECKING:
@@ -23,9 +23,9 @@ MAX_CHUNK_BYTES = 2**27
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 
 
-def _open(path: Path) -> "tuple[Reader | csv.Reader, ColumnNames]":
+def _open(path: Path) -> "tuple[Reader | csv_reader.Reader, ColumnNames]":
     start = first_bytes(path, 8)
-    reader: Reader | csv.Reader
+    reader: Reader | csv_reader.Reader
     if not start:
         raise DataError("the file is empty")
     if start.startswith(b"SIMPLE"):
@@ -35,7 +35,7 @@ def _open(path: Path) -> "tuple[Reader | csv.Reader, ColumnNames]":
 
         reader = hdf5.Reader(path)
     else:
-        reader = csv.Reader(path)
+        reader = csv_reader.Reader(path)
     if len(reader.names) > MAX_COLUMNS:
         raise DataError(f"{len(reader.names)} columns are more than the limit of {MAX_COLUMNS}")
     return reader, ColumnNames(reader.names)
@@ -132,7 +132,7 @@ class TableWriter:
         self.rows = 0
 
     def __enter__(self) -> Self:
-        self._writer: Writer | csv.Writer
+        self._writer: Writer | csv_writer.Writer
         with ExitStack() as stack:
             draft = stack.enter_context(publish(self._path, self._overwrite))
             if self._path.suffix.lower() in HDF5_SUFFIXES:
@@ -140,7 +140,7 @@ class TableWriter:
 
                 self._writer = hdf5.Writer(draft, self._attrs)
             else:
-                self._writer = csv.Writer(draft, self._attrs)
+                self._writer = csv_writer.Writer(draft, self._attrs)
             stack.callback(self._writer.close)
             self._stack = stack.pop_all()
         return self

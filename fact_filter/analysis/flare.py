@@ -72,9 +72,10 @@ class FlareDetector:
         self._now = _Totals(
             time_ns, before.live_time_s + live_time_s, before.on + on, before.off + off
         )
-        if self._now.live_time_s // STEP_S == before.live_time_s // STEP_S:
+        steps = int(self._now.live_time_s // STEP_S - before.live_time_s // STEP_S)
+        if not steps:
             return None
-        self._steps.append(self._now)
+        self._steps.extend([self._now] * min(steps, max(WINDOWS)))
         return self._judge()
 
     def _judge(self) -> Flare | None:

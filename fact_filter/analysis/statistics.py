@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-OFF_REGIONS = 5
+from fact_filter.model._estimate import OFF_REGIONS
+
 ALPHA = 1 / OFF_REGIONS
 
 

@@ -34,7 +34,7 @@ def format_value(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Integral) or (
-        isinstance(value, Real) and 1000 <= abs(float(value)) < 1e15
+        isinstance(value, Real) and 999.5 <= abs(float(value)) < 1e15
     ):
         return f"{value:,.0f}"
     return f"{value:.3g}" if isinstance(value, Real) else str(value)

@@ -1,0 +1,78 @@
+"""Significance around the source, in degrees east and north of it.
+
+A place's background comes from the five places that equal it when the camera is turned about its
+centre, as for the source itself. Events near the source are left out of it, and the exposure that
+they take with them is allowed for.
+"""
+
+import numpy as np
+from scipy.ndimage import convolve
+
+from fact_data.camera import MM_PER_DEG
+from fact_data.coordinates import camera_to_sky_offset
+from fact_data.tables import Table
+from fact_filter.analysis.counting import POINTING, Selection
+from fact_filter.analysis.statistics import OFF_REGIONS, li_ma_significance
+from fact_filter.model.regions import DIRECTION, SOURCE
+
+BIN_DEG = 0.04
+REACH_DEG = 1.5
+EXCLUDED_DEG = 0.3
+_EDGES = np.linspace(-REACH_DEG, REACH_DEG, round(2 * REACH_DEG / BIN_DEG) + 1)
+_TURNS = np.exp(2j * np.pi * np.arange(1, OFF_REGIONS + 1) / (OFF_REGIONS + 1))[:, None]
+_EXPOSURE_SAMPLING = 64  # the source moves slowly, so one row in so many tells where it is
+
+
+def _places(table: Table, names: tuple[str, str]) -> np.ndarray:
+    return table[names[0]] + 1j * table[names[1]]
+
+
+def _histogram(table: Table, places: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+    """[north, east] of places [..., row] in the camera, given as x + iy."""
+    step = places - _places(table, SOURCE)
+    # Without a pointing, north stays up: as if looking south.
+    zenith, azimuth = (
+        np.nan_to_num(table[name], nan=guess)
+        for name, guess in zip(POINTING, (45, 180), strict=True)
+    )
+    east, north = camera_to_sky_offset(step.real, step.imag, zenith, azimuth)
+    weights = np.broadcast_to(weights, east.shape).astype(float)
+    return np.histogram2d(north.ravel(), east.ravel(), _EDGES, weights=weights.ravel())[0]
+
+
+def _sum_within(image: np.ndarray, radius_deg: float) -> np.ndarray:
+    steps = np.arange(-int(radius_deg / BIN_DEG), int(radius_deg / BIN_DEG) + 1) * BIN_DEG
+    disc = np.hypot(steps[:, None], steps) <= radius_deg
+    return convolve(image, disc.astype(float), mode="constant")
+
+
+class SkyMap:
+    def __init__(self) -> None:
+        shape = (len(_EDGES) - 1,) * 2
+        self._on, self._off, self._gaps_s = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+        self._live_time_s = 0.0
+
+    def add(self, selection: Selection) -> None:
+        events = selection.candidates
+        places = _places(events, DIRECTION)
+        clear_of_source = np.abs(places - _places(events, SOURCE)) > EXCLUDED_DEG * MM_PER_DEG
+        self._on += _histogram(events, places, 1.0)
+        self._off += _histogram(events, places * _TURNS, clear_of_source)
+
+        sample = {
+            name: values[::_EXPOSURE_SAMPLING] for name, values in selection.observing.items()
+        }
+        live_time_s = selection.counts["live_time_s"].sum()
+        share_s = live_time_s / max(len(sample["time_ns"]), 1)
+        self._gaps_s += _histogram(sample, _places(sample, SOURCE) * _TURNS, share_s)
+        self._live_time_s += live_time_s
+
+    def significance(self, radius_deg: float) -> np.ndarray:
+        """[north, east], for a circle of this radius about each bin."""
+        missing = _sum_within(self._gaps_s, EXCLUDED_DEG) / (self._live_time_s or 1)
+        exposure = _sum_within(OFF_REGIONS - missing, radius_deg)
+        alpha = _sum_within(np.ones_like(missing), radius_deg) / np.where(
+            exposure > 0, exposure, np.nan
+        )
+        on, off = _sum_within(self._on, radius_deg), _sum_within(self._off, radius_deg)
+        return li_ma_significance(on, off, alpha)

@@ -1,0 +1,126 @@
+"""Gather tables of summaries by source and run. Memory grows with minutes, not with events."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fact_data import DataError, source_track
+from fact_data.tables import Table
+from fact_filter.analysis.counting import Cuts, Selection, select
+from fact_filter.analysis.sky_map import SkyMap
+from fact_filter.analysis.statistics import OFF_REGIONS
+from fact_filter.model.regions import DIRECTION, SOURCE
+
+THETA2_EDGES_DEG2 = np.linspace(0, 0.2, 21)
+
+RunKey = tuple[int, int]  # night and run id
+
+
+@dataclass
+class Source:
+    """All that was counted for one source, across runs and wobble positions."""
+
+    name: str
+    simulated: bool
+    cuts: set[tuple[float, float]] = field(default_factory=set)
+    runs: dict[RunKey, list[tuple[np.ndarray, np.ndarray]]] = field(default_factory=dict)
+    theta2: np.ndarray = field(
+        default_factory=lambda: np.zeros((1 + OFF_REGIONS, len(THETA2_EDGES_DEG2) - 1), int)
+    )
+    sky_map: SkyMap = field(default_factory=SkyMap)
+
+    def add(self, run: RunKey, cuts: tuple[float, float], selection: Selection) -> None:
+        self.cuts.add(cuts)
+        self.runs.setdefault(run, []).append((selection.minutes, selection.counts))
+        self.theta2 += [
+            np.histogram(region, THETA2_EDGES_DEG2)[0] for region in selection.theta2_deg2.T
+        ]
+        self.sky_map.add(selection)
+
+    def by_minute(self, runs: Iterable[RunKey]) -> tuple[np.ndarray, np.ndarray]:
+        minutes, counts = zip(*(part for run in runs for part in self.runs[run]), strict=True)
+        return np.concatenate(minutes), np.concatenate(counts)
+
+
+class _Repeats:
+    """Recognises events that were recorded before, as when a file is replayed twice."""
+
+    def __init__(self) -> None:
+        self._seen: dict[RunKey, dict[Any, list[np.ndarray]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+
+    def found(self, run: RunKey, recording: Any, selection: Selection) -> bool:
+        rows = selection.observing
+        # All that could be counted twice, and enough of the others to notice their live time.
+        times = np.append(
+            selection.candidates["time_ns"], rows["time_ns"][rows["event_num"] % 64 == 1]
+        )
+        times = times[times != 0]
+        others = [
+            part for key, parts in self._seen[run].items() if key != recording for part in parts
+        ]
+        # Two simulated runs may share a number and, by chance, one time; a repeat shares most.
+        if others and np.isin(times, np.concatenate(others)).sum() > len(times) / 100:
+            return True
+        self._seen[run][recording].append(times)
+        return False
+
+
+@dataclass
+class Observations:
+    sources: list[Source]
+    unused_live_time_s: float  # no source in view, or one too near the camera's centre
+    repeated_live_time_s: float
+
+
+def gather(
+    summaries: Iterable[tuple[Mapping[str, Any], Table]],
+    cuts: Cuts,
+    track: np.ndarray | None = None,
+) -> Observations:
+    """`track`, if given, replaces the source positions that were recorded."""
+    sources: dict[tuple[str, bool], Source] = {}
+    repeats, unused_s, repeated_s = _Repeats(), 0.0, 0.0
+    rows, has_source, has_images, has_direction = 0, False, False, False
+    for attributes, table in summaries:
+        if track is not None:
+            table = table | dict(
+                zip(SOURCE, source_track.positions(track, table["time_ns"]), strict=True)
+            )
+        rows += len(table["time_ns"])
+        has_source |= bool(np.isfinite(table[SOURCE[0]]).any())
+        has_images |= bool(np.isfinite(table["size"][np.isfinite(table["score"])]).any())
+        has_direction |= bool(np.isfinite(table[DIRECTION[0]]).any())
+
+        run_cuts = cuts.for_run(attributes)
+        selection = select(table, *run_cuts)
+        used_s = selection.counts["live_time_s"].sum()
+        if len(selection.observing["time_ns"]) < len(table["time_ns"]):
+            unused_s += table["live_time_s"].sum(dtype=np.float64) - used_s
+        run = int(attributes.get("night", 0)), int(attributes.get("run_id", 0))
+        if repeats.found(run, (attributes.get("stream"), attributes.get("run_index")), selection):
+            repeated_s += used_s
+        elif len(selection.minutes):
+            name = str(attributes.get("source_name", "")) or "Unnamed source"
+            key = name, bool(attributes.get("simulated"))
+            sources.setdefault(key, Source(*key)).add(run, run_cuts, selection)
+
+    if not rows:
+        raise DataError("there are no summaries")
+    if not has_source:
+        raise DataError(
+            "no event has a source position; make a track for its times with `fact-filter track`, "
+            "and give it with --track"
+        )
+    if has_images and not has_direction:
+        raise DataError("the filter's model estimated no directions, so there is no on and off")
+    if not sources:
+        raise DataError(
+            "the source is outside the camera, or so near its centre that on and off regions "
+            "overlap; a smaller --theta2 may separate them"
+        )
+    return Observations(list(sources.values()), unused_s, repeated_s)

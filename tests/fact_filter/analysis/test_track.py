@@ -1,0 +1,88 @@
+import gzip
+import json
+
+import astropy.units as u
+import numpy as np
+import pytest
+
+from fact_data.coordinates import camera_to_sky_offset, horizontal_to_camera
+from fact_data.source_track import positions, read_track
+from fact_data.tables import write_table
+from fact_filter.analysis import track
+
+CRAB = track.parse_position("crab")
+
+
+def test_a_real_crab_run_agrees_with_fact_tools(cli, reference_data, tmp_path):
+    with gzip.open(
+        reference_data / "phs/real_20150123_016_with_facttools_features.json.gz"
+    ) as file:
+        events = json.load(file)
+    time_ns = np.array([event["UnixTimeUTC"] for event in events]) @ [10**9, 1000]
+    # The drive's own pointing: the ZdPointing of that FACT-Tools lacks 15 years of precession.
+    pointing = {
+        "pointing_position_zd": [event["ZdTracking"] for event in events],
+        "pointing_position_az": [event["AzTracking"] for event in events],
+    }
+    write_table(tmp_path / "pointing.csv", {"time_ns": time_ns, **pointing})
+    cli.figures(
+        "track", "Crab", "--pointing-table", tmp_path / "pointing.csv", "--out", tmp_path / "a.csv"
+    )
+    old_x, old_y = np.array([event["sourcePosition"] for event in events]).T
+    np.testing.assert_allclose(
+        positions(read_track(tmp_path / "a.csv"), time_ns), (-old_y, old_x), atol=1.2
+    )
+
+
+def test_a_wobble_far_in_the_future_needs_no_network(cli, tmp_path):
+    arguments = [
+        "--pointing",
+        "83.6331 22.6145",
+        "--start",
+        "2040-01-23T21:00+01:00",
+        "--minutes",
+        20,
+    ]
+    figures = cli.figures("track", "Crab", *arguments, "--out", tmp_path / "a.h5")
+    assert figures["offset_deg"] == pytest.approx(0.6, abs=1e-3)
+    rows = read_track(tmp_path / "a.h5")
+    assert rows[[0, -1], 0].tolist() == [2_210_961_600, 2_210_961_600 + 1200]
+    assert np.isnan(positions(rows, np.array([0]))).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "83.6331, 22.0145",
+        "05:34:31.94 +22:00:52.2",
+        "5h34m31.94s 22d00m52s",
+        "05 34 31.94 22 00 52",
+    ],
+)
+def test_ways_to_write_a_position(text):
+    assert track.parse_position(text).separation(CRAB) < 1 * u.arcsec
+
+
+@pytest.mark.parametrize("text", ["Vega", "83.6", "10 95", "nan 0", "a b", "83,6 22,0"])
+def test_what_is_no_position(text):
+    with pytest.raises(ValueError, match="no position"):
+        track.parse_position(text)
+
+
+@pytest.mark.parametrize(
+    ("source", "start", "message"),
+    [("5.575 22.01", "2015-01-23T20:00", "not hours"), ("Crab", "2015-01-23T10:00", "horizon")],
+)
+def test_slips_of_unit_and_time_zone_are_caught(source, start, message):
+    times = track.regular_times(start, 1)
+    with pytest.raises(ValueError, match=message):
+        track.source_track(track.parse_position(source), times, *track.horizontal(CRAB, times))
+
+
+@pytest.mark.parametrize("name", ["Crab", "1ES 1959+650"])
+def test_camera_steps_become_east_and_north(name):
+    centre, times = track.parse_position(name), 1_422_042_300 + 7200 * np.arange(12.0)
+    pointing = track.horizontal(centre, times)
+    beside = track.horizontal(centre.spherical_offsets_by(0.3 * u.deg, -0.5 * u.deg), times)
+    east, north = camera_to_sky_offset(*horizontal_to_camera(*beside, *pointing), *pointing)
+    np.testing.assert_allclose([east - 0.3, north + 0.5], 0, atol=0.005)
