@@ -1,8 +1,21 @@
 """Compile scikit-learn's trees and forests to fast, exact native code."""
 
-from treeframe.build import LAYOUTS
+from treeframe import targets
 from treeframe.compiled import CompiledForest, compile, load, profile
+from treeframe.exporting import CFiles, export
 from treeframe.forest import Forest
 from treeframe.options import Options
 
-__all__ = ["LAYOUTS", "CompiledForest", "Forest", "Options", "compile", "load", "profile"]
+LAYOUTS = targets.host().layouts
+
+__all__ = [
+    "LAYOUTS",
+    "CFiles",
+    "CompiledForest",
+    "Forest",
+    "Options",
+    "compile",
+    "export",
+    "load",
+    "profile",
+]

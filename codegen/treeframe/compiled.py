@@ -28,14 +28,16 @@ class CompiledForest(_runtime.RowCalls):
             raise ValueError(f"threads is {threads!r}; it must be a count, or 0 for all cores")
         self.forest = forest
         self.threads = threads or os.cpu_count() or 1
-        self._engine, self.options = build(forest, options)
+        self._asked = options
+        self._engine = build(forest, options)
+        self.options = self._engine.options
         super().__init__(self._engine.instruction_set, self.row_context, forest.classes)
 
     def __repr__(self) -> str:
         return f"<CompiledForest: {self.layout}, {self.forest!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CompiledForest, (self.forest, self.options, self.threads)
+        return CompiledForest, (self.forest, self._asked, self.threads)
 
     @property
     def layout(self) -> str:
@@ -52,7 +54,7 @@ class CompiledForest(_runtime.RowCalls):
     @property
     def code_bytes(self) -> int:
         """Machine code generated for this forest: none where fixed kernels read tables."""
-        return self._engine.walker.code_bytes
+        return self._engine.code_bytes
 
     @property
     def table_bytes(self) -> int:
@@ -61,7 +63,7 @@ class CompiledForest(_runtime.RowCalls):
     @property
     def row_context(self) -> int:
         """The first argument of `row_function` and `accept_function`, valid while this lives."""
-        return self._engine.forest.address
+        return self._engine.address
 
     @property
     def row_function(self) -> int:
@@ -87,7 +89,7 @@ class CompiledForest(_runtime.RowCalls):
         """The same layout, with each leaf's own number as its value."""
         forest = self.forest
         numbers = np.arange(forest.n_nodes) - forest.roots[forest.tree_of_node]
-        return build(forest.with_leaf_values(numbers[forest.is_leaf]), self.options)[0]
+        return build(forest.with_leaf_values(numbers[forest.is_leaf]), self.options)
 
     def _means(self, X: Any) -> np.ndarray:
         return self._run(self._engine, _runtime.MEANS, X, (self.forest.n_values,), np.float64)

@@ -1,70 +1,77 @@
-"""Tables laid out in memory as the kernels' structs, and the calls that run them."""
+"""A plan made runnable: its tables in memory as the kernels' structs, and its code loaded."""
 
 import ctypes
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from treeframe import _runtime
-from treeframe.layouts.leaves import ForestTables
+from treeframe import _runtime, cpu, targets, toolchain
+from treeframe.cache import Arrays
+from treeframe.layouts.plan import Plan
+from treeframe.options import Options
 
 CACHE_LINE_BYTES = 64
 
 
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """The array's bytes at the start of a cache line, so that no vector load straddles two."""
-    room = np.empty(array.nbytes + CACHE_LINE_BYTES, np.uint8)
+def parts_of(plan: Plan, block_from: int = 2) -> Arrays:
+    """All that an engine is made from, as arrays that the cache can hold."""
+    parts = {"options": np.array(plan.options.to_json()), "block_from": np.array(block_from)}
+    for group, tables in {
+        "forest": plan.shared,
+        "nodes": plan.tables,
+        "blocks": plan.blocks,
+    }.items():
+        for name, value in tables._asdict().items() if tables else ():
+            flat = isinstance(value, np.ndarray)
+            parts[f"{group}.{name}"] = value.ravel().view(np.uint8) if flat else np.array(value)
+    if plan.options.layout in targets.GENERATED_LAYOUTS:
+        source = f"{plan.source()}tf_walk *const tf_entry = {plan.walk};\n"
+        parts |= toolchain.build_library(source, plan.options.flags, targets.cpu_name())
+    return parts
+
+
+def _aligned(table: np.ndarray) -> np.ndarray:
+    """The bytes at the start of a cache line, so that no vector load straddles two."""
+    room = np.empty(len(table) + CACHE_LINE_BYTES, np.uint8)
     start = -room.ctypes.data % CACHE_LINE_BYTES
-    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
+    room[start : start + len(table)] = table
+    return room[start : start + len(table)]
 
 
-class Struct:
-    """A C struct whose fields are all `size_t` or pointers. It owns the arrays pointed to."""
+class _Struct:
+    """A C struct whose fields are all `size_t` or pointers. It owns the tables pointed to."""
 
-    def __init__(self, fields: Sequence[int | np.ndarray]) -> None:
-        self._fields = [_aligned(f) if isinstance(f, np.ndarray) else f for f in fields]
-        words = [f.ctypes.data if isinstance(f, np.ndarray) else f for f in self._fields]
+    def __init__(self, parts: Arrays, group: str, more: Iterable[int] = ()) -> None:
+        fields = [part for name, part in parts.items() if name.startswith(f"{group}.")]
+        self._fields = [_aligned(field) if field.ndim else field for field in fields]
+        words = [field.ctypes.data if field.ndim else int(field) for field in self._fields]
+        words += more
         self._words = (ctypes.c_size_t * len(words))(*words)
-        self.address = ctypes.addressof(self._words)
-        self.table_bytes = sum(f.nbytes for f in fields if isinstance(f, np.ndarray))
+        self.address = ctypes.addressof(self._words) if words else 0
+        self.table_bytes = sum(field.nbytes for field in fields if field.ndim)
 
 
-@dataclass(frozen=True)
-class Walker:
-    """A layout's `tf_walk` function, and what it needs kept alive."""
-
-    address: int
-    nodes: Struct
-    library: Any = None
-    code_bytes: int = 0  # generated for this forest
-    data_bytes: int = 0  # of tables inside the library
+def _instruction_set(layout: str) -> str:
+    available, unit = cpu.instruction_sets(), layout.removeprefix("sliced-")
+    return available[0] if unit == layout else unit if unit in available else "baseline"
 
 
 class Engine:
-    """A forest ready to run: row by row, and from `block_from` rows on by `blocks`, if given."""
+    """Runs row by row or, from `block_from` rows on and if the layout has them, in blocks."""
 
-    def __init__(
-        self,
-        instruction_set: str,
-        shared: ForestTables,
-        walker: Walker,
-        blocks: Sequence[int | np.ndarray] | None = None,
-        block_from: int = 2,
-    ) -> None:
-        self.instruction_set = instruction_set
-        self.walker = walker
-        self.forest = Struct([*shared, walker.nodes.address, walker.address])
-        self.blocks = None if blocks is None else Struct(blocks)
-        self.block_from = block_from
-
-    @property
-    def table_bytes(self) -> int:
-        structs = [self.forest, self.walker.nodes, self.blocks]
-        return self.walker.data_bytes + sum(s.table_bytes for s in structs if s)
+    def __init__(self, parts: Arrays) -> None:
+        self.options = Options.from_json(str(parts["options"]))
+        self.instruction_set = _instruction_set(self.options.layout)
+        self.block_from = int(parts["block_from"])
+        self.code_bytes = int(parts.get("code_bytes", 0))
+        walk = _runtime.addresses(self.instruction_set)["walk_lockstep"]
+        if "library" in parts:
+            self._library = toolchain.load_library(parts["library"])
+            walk = ctypes.c_size_t.in_dll(self._library, "tf_entry").value
+        self._nodes, self._blocks = _Struct(parts, "nodes"), _Struct(parts, "blocks")
+        self._forest = _Struct(parts, "forest", [self._nodes.address, walk])
+        self.address = self._forest.address
+        self.table_bytes = sum(s.table_bytes for s in (self._forest, self._nodes, self._blocks))
 
     def run(
         self,
@@ -75,7 +82,7 @@ class Engine:
         threshold: float = 0.0,
     ) -> None:
         """Fill `out` as kernels/tf_job.h says. Shapes are the caller's care. Releases the GIL."""
-        blocks = self.blocks.address if self.blocks and len(rows) >= self.block_from else 0
+        blocks = self._blocks.address if len(rows) >= self.block_from else 0
         _runtime.run(
-            self.instruction_set, self.forest.address, blocks, question, rows, out, column, threshold
+            self.instruction_set, self.address, blocks, question, rows, out, column, threshold
         )

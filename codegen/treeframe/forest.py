@@ -77,6 +77,11 @@ class Forest:
         """For each node that is a leaf, its row in `values`."""
         return np.cumsum(self.is_leaf, dtype=np.int32) - 1
 
+    @property
+    def first_leaves(self) -> np.ndarray:
+        """For each tree, the row in `values` of its first leaf."""
+        return self.leaf_of_node[self.roots] + (self.left[self.roots] >= 0)
+
     @cached_property
     def digest(self) -> str:
         """A hash of everything in the forest."""

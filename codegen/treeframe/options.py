@@ -7,6 +7,20 @@ from dataclasses import asdict, dataclass, fields
 TREE_ORDERS = ("given", "depth", "spread")
 BETA_SCOPES = ("tree", "forest")
 
+_SLICED = ("slice_rows", "block_trees", "interleave", "tree_order")
+PARAMETERS = {  # the options that matter to each layout
+    "naive-native": ("tree_order", "flags"),
+    "native": ("tree_order", "flags"),
+    "optimised-native": ("tau", "tree_order", "flags"),
+    "if-else": ("tree_order", "flags"),
+    "optimised-if-else": ("beta", "beta_scope", "tree_order", "flags"),
+    "lockstep": ("interleave", "tree_order"),
+    "blocked": _SLICED[1:],
+    **{
+        f"sliced-{unit}": _SLICED for unit in ("avx512", "avx2", "sse2", "neon", "altivec", "plain")
+    },
+}
+
 
 @dataclass(frozen=True)
 class Options:
@@ -23,6 +37,10 @@ class Options:
     flags: tuple[str, ...] = ("-O2",)  # for the compiler, where a layout needs one
 
     def __post_init__(self) -> None:
+        if self.layout not in ("auto", *PARAMETERS):
+            raise ValueError(
+                f"the layout {self.layout!r} is not one of auto, {', '.join(PARAMETERS)}"
+            )
         for name, least in (("tau", 1), ("beta", 0), ("interleave", 1), ("block_trees", 1)):
             value = getattr(self, name)
             optional = value is None and name in ("tau", "beta")

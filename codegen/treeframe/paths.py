@@ -11,12 +11,15 @@ import numpy as np
 from treeframe.forest import Forest
 
 
-def levels(forest: Forest) -> Iterator[np.ndarray]:
-    """The nodes of all trees at depth 0, 1, 2 and so on, left to right, tree after tree."""
-    nodes = forest.roots
+def levels(forest: Forest, within: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    """The nodes of all trees at depth 0, 1, 2 and so on, left to right, tree after tree.
+
+    With a mask of splits, only the roots and these splits' children.
+    """
+    nodes, opened = forest.roots, ~forest.is_leaf if within is None else within
     while len(nodes):
         yield nodes
-        splits = nodes[forest.left[nodes] >= 0]
+        splits = nodes[opened[nodes]]
         nodes = np.stack([forest.left[splits], forest.right[splits]], axis=1).ravel()
 
 

@@ -7,7 +7,6 @@
 #include "kernels/tf_job.h"
 
 typedef struct {
-    size_t vector_bytes;
     tf_walk *walk_lockstep;
     void (*predict)(const tf_forest *, const float *row, double *out);
     int (*accept)(const tf_forest *, const float *row, size_t column, double threshold);

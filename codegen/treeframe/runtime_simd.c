@@ -3,8 +3,7 @@
 
 #include <stdlib.h>
 
-#include "kernels/tf_lockstep.h"
-#include "tf_vector.h"
+#include "kernels/tf_blocks.h"
 
 static void predict(const tf_forest *forest, const float *row, double *out)
 {
@@ -25,6 +24,16 @@ static void run_rows(const tf_forest *forest, const tf_job *job)
     tf_run_rows(forest, job, scratch, means);
 }
 
+static int run_blocks(const tf_forest *forest, const void *tables, const tf_job *job)
+{
+    const tf_blocks *blocks = tables;
+    void *memory = malloc(blocks->work_bytes);
+    if (!memory) return 0;
+    tf_run_blocks(forest, blocks, job, memory);
+    free(memory);
+    return 1;
+}
+
 const tf_kernels TF_VARIANT_NAME(tf_kernels) = {
-    TF_VECTOR_BYTES, tf_walk_lockstep, predict, accept, run_rows, NULL,
+    tf_walk_lockstep, predict, accept, run_rows, run_blocks,
 };

@@ -56,7 +56,7 @@ def validate(forest: "Forest") -> None:
 
 
 def _validate_trees(forest: "Forest") -> None:
-    sizes = np.diff(forest.roots.astype(np.int64), append=forest.n_nodes)
+    sizes: np.ndarray = np.diff(forest.roots.astype(np.int64), append=forest.n_nodes)
     _require(forest.roots[0] == 0 and (sizes > 0).all(), "the roots are out of order")
     splits = np.flatnonzero(~forest.is_leaf)
     ends = np.repeat(forest.roots + sizes, sizes)[splits]

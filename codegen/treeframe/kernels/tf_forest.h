@@ -8,10 +8,31 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __FAST_MATH__
+#error "-ffast-math changes the sums and loses NaN; compile this file without it"
+#endif
+
+/* Hints, which a plain C99 compiler does without. */
+#ifdef __GNUC__
+#define TF_PRAGMA(text) _Pragma(#text)
+#define TF_UNROLL_BY(n) TF_PRAGMA(GCC unroll n)
+#define TF_PREFETCH(address) __builtin_prefetch(address)
+#define TF_LIKELY(condition) __builtin_expect((condition), 1)
+#define TF_INFINITY __builtin_inff()
+#else
+#include <math.h>
+#define TF_UNROLL_BY(n)
+#define TF_PREFETCH(address) (void)0
+#define TF_LIKELY(condition) (condition)
+#define TF_INFINITY INFINITY
+#endif
+
 #ifdef TF_INT16_FEATURES
 typedef int16_t tf_feature;
+#define TF_IS_NAN(x) 0
 #else
 typedef float tf_feature;
+#define TF_IS_NAN(x) ((x) != (x))
 #endif
 
 typedef struct tf_forest tf_forest;
@@ -53,6 +74,18 @@ static inline void tf_predict(const tf_forest *forest, const tf_feature *row, do
     for (; k + 8 <= n; k += 8) tf_mean_columns(forest, scratch, k, 8, out + k);
     for (; k + 2 <= n; k += 2) tf_mean_columns(forest, scratch, k, 2, out + k);
     if (k < n) tf_mean_columns(forest, scratch, k, 1, out + k);
+}
+
+/* The first column with the greatest mean. */
+static inline int64_t tf_best(const double *means, size_t n)
+{
+    size_t best = 0;
+    double greatest = means[0];
+    for (size_t k = 1; k < n; k++) {
+        best = means[k] > greatest ? k : best;
+        greatest = means[k] > greatest ? means[k] : greatest;
+    }
+    return (int64_t)best;
 }
 
 /* Whether column `column` of tf_predict's answer is at least `threshold`.

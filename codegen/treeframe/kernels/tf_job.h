@@ -20,17 +20,6 @@ typedef struct {
     void *out;
 } tf_job;
 
-static inline int64_t tf_best(const double *means, size_t n)
-{
-    size_t best = 0;
-    double greatest = means[0];
-    for (size_t k = 1; k < n; k++) {
-        best = means[k] > greatest ? k : best;
-        greatest = means[k] > greatest ? means[k] : greatest;
-    }
-    return (int64_t)best;
-}
-
 /* `means` has room for one row's. */
 static inline void tf_run_rows(const tf_forest *forest, const tf_job *job, uint32_t *scratch,
                                double *means)
@@ -51,8 +40,8 @@ static inline void tf_run_rows(const tf_forest *forest, const tf_job *job, uint3
             break;
         case TF_PER_TREE:
             forest->walk(forest, row, 0, forest->n_trees, scratch);
-            for (size_t t = 0; t < forest->n_trees; t++)
-                ((int64_t *)job->out)[r * forest->n_trees + t] = (int64_t)forest->values[scratch[t]];
+            for (size_t t = 0, n = forest->n_trees; t < n; t++)
+                ((int64_t *)job->out)[r * n + t] = (int64_t)forest->values[scratch[t]];
             break;
         }
     }

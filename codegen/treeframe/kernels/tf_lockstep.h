@@ -55,18 +55,49 @@ static inline void tf_row_keys(const tf_forest *forest, const tf_feature *restri
         for (size_t c = 0; c < n; c++) tf_set_keys(row + layout->columns[c], keys + TF_SLOT(c));
 }
 
+/* Hide a value's origin from GCC, which otherwise spends three instructions on what one does. */
+static inline uint32_t tf_opaque(uint32_t value)
+{
+#ifdef __GNUC__
+    __asm__("" : "+r"(value));
+#endif
+    return value;
+}
+
+/* The node after `at`. Slot s has its key at keys[s * spacing]. */
+static inline uint32_t tf_step(const tf_node *nodes, size_t at, const uint32_t *keys,
+                               uint32_t spacing, uint32_t mask, uint32_t shift)
+{
+    const uint32_t link = nodes[at].link, left = tf_opaque((uint32_t)at + (link >> shift));
+    return left + (nodes[at].threshold < keys[(link & mask) * spacing]);
+}
+
 static inline void tf_walk_lockstep(const tf_forest *forest, const tf_feature *row, size_t first,
                                     size_t count, uint32_t *scratch)
 {
     const tf_lockstep *layout = forest->nodes;
     const tf_node *nodes = layout->nodes;
     const uint32_t shift = (uint32_t)layout->slot_bits, mask = (1u << shift) - 1;
-    uint32_t *keys = scratch + forest->n_trees;
+    uint32_t *keys = scratch + forest->n_trees, *at = keys + TF_SLOT(layout->n_columns);
+
     if (first == 0) tf_row_keys(forest, row, keys);
-    for (size_t i = first; i < first + count; i++) {
-        uint32_t t = forest->order[i], at = layout->roots[t];
-        while (nodes[at].link) at += (nodes[at].link >> shift) + (keys[nodes[at].link & mask] > nodes[at].threshold);
-        scratch[t] = nodes[at].threshold;
+    for (const size_t end = first + count; first < end; first += layout->interleave) {
+        const size_t n = end - first < layout->interleave ? end - first : layout->interleave;
+        const uint32_t *trees = forest->order + first;
+        uint32_t walking = 1;
+        for (size_t i = 0; i < n; i++) at[i] = layout->roots[trees[i]];
+        for (size_t steps = layout->steps[trees[0]]; walking; steps = 2) {
+            for (size_t step = 0; step < steps; step++)
+                TF_UNROLL_BY(4) for (size_t i = 0; i < n; i++) {
+                    at[i] = tf_step(nodes, at[i], keys, 1, mask, shift);
+                    TF_PREFETCH(nodes + at[i]);
+                }
+            walking = 0;
+            for (size_t i = 0; i < n; i++) {
+                walking |= nodes[at[i]].link;
+                scratch[trees[i]] = nodes[at[i]].threshold;
+            }
+        }
     }
 }
 

@@ -37,16 +37,17 @@ def distinct_values(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
 
 
 def padded(values: np.ndarray) -> np.ndarray:
-    """Rows of one, two or a multiple of four doubles, so that vectors can add them."""
+    """Rows that whole vectors can add. Long ones take an odd number of cache lines, so that any
+    one column is spread over all sets of the cache."""
     width = values.shape[1]
-    return np.pad(values, ((0, 0), (0, 0 if width <= 2 else -width % 4)))
+    stride = 1 << (width - 1).bit_length() if width <= 8 else 8 * (-(-width // 8) | 1)
+    return np.pad(values, ((0, 0), (0, stride - width)))
 
 
 def _ranges(forest: Forest) -> np.ndarray:
     """[value, tree, least or greatest]; after the last tree, bounds on the sum over all."""
-    starts = forest.leaf_of_node[forest.roots] + ~forest.is_leaf[forest.roots]
-    low = np.minimum.reduceat(forest.values, starts)
-    high = np.maximum.reduceat(forest.values, starts)
+    low = np.minimum.reduceat(forest.values, forest.first_leaves)
+    high = np.maximum.reduceat(forest.values, forest.first_leaves)
     # Each of some 4 n roundings, here and in the kernel, errs by under eps times this magnitude.
     magnitude = np.maximum(np.abs(low), np.abs(high)).sum(axis=0)
     double = np.finfo(np.float64)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeframe import paths
+from treeframe import ctext, paths
 from treeframe.forest import Forest
 from treeframe.layouts.leaves import ForestTables, distinct_values, forest_tables
 from treeframe.options import Options
 
-NODE = np.dtype([("threshold", np.uint32), ("link", np.uint32)])
+NODE = ctext.record("tf_node", [("threshold", np.uint32), ("link", np.uint32)])
 MAX_COLUMNS = 65_535  # their keys are kept on the stack
 
 
@@ -29,10 +29,15 @@ class TooLarge(ValueError):
     """The forest does not fit this layout."""
 
 
+def whole_thresholds(thresholds: np.ndarray) -> np.ndarray:
+    """Integers that split int16 features the same way."""
+    return np.clip(np.floor(thresholds), -(2**15) - 1, 2**15 - 1).astype(np.int32)
+
+
 def threshold_keys(thresholds: np.ndarray, int16: bool = False) -> np.ndarray:
     """Keys such that a feature exceeds its threshold just if its own key exceeds this one."""
     if int16:
-        return (np.clip(np.floor(thresholds), -32769, 32767) + 32769).astype(np.uint32)
+        return (whole_thresholds(thresholds) + 2**15 + 1).astype(np.uint32)
     bits = np.where(thresholds.view(np.uint32) << 1 == 0, 0, thresholds.view(np.uint32))  # no -0
     return np.where(bits >> 31, ~bits, bits | np.uint32(1 << 31))
 
@@ -59,7 +64,7 @@ def _sure_steps(forest: Forest) -> np.ndarray:
     probability, tree = paths.path_probabilities(forest), forest.tree_of_node
     steps = np.zeros(forest.n_trees, np.uint32)
     for splits in paths.split_levels(forest):
-        steps += np.bincount(tree[splits], probability[splits], forest.n_trees) > 0.25
+        steps += np.bincount(tree[splits], probability[splits], forest.n_trees) > 0.1
     return steps
 
 
@@ -77,7 +82,7 @@ def lockstep_tables(
         )
     values, row = distinct_values(forest)
     interleave = min(options.interleave, forest.n_trees)
-    shared = forest_tables(forest, values, options.tree_order, 2 * (len(columns) + 1 + interleave))
+    shared = forest_tables(forest, values, options.tree_order, 2 * len(columns) + 2 + interleave)
 
     slot = 2 * np.searchsorted(columns, forest.feature[splits]) + 3 - forest.missing_left[splits]
     nodes = np.zeros(forest.n_nodes, NODE)
