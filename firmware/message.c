@@ -1,5 +1,7 @@
 #include "message.h"
 
+#include <float.h>
+
 #include "portable.h"
 
 enum {
@@ -23,6 +25,26 @@ static bool is_sound(ff_track track)
     return true;
 }
 
+/* Whether every float32 from `begin` to `end` is finite, and above `low`. */
+static bool are_above(const uint8_t *begin, const uint8_t *end, float low)
+{
+    int good = 1;
+    for (const uint8_t *at = begin; at < end; at += 4)
+        good &= ff_load_f32(at) > low && ff_load_f32(at) <= FLT_MAX;
+    return good;
+}
+
+static bool is_usable(const ff_constants *c)
+{
+    for (int pixel = 0; pixel < FF_PIXELS; pixel++)
+        if (c->bad_pixels[pixel] > 1) return false;
+    return are_above(c->baseline_mv, c->cell_gain_mv, -FLT_MAX) &&
+           are_above(c->cell_gain_mv, c->trigger_offset_mv, 0) &&
+           are_above(c->trigger_offset_mv, c->integral_gain, -FLT_MAX) &&
+           are_above(c->integral_gain, c->delay_samples, 0) &&
+           are_above(c->delay_samples, c->bad_pixels, -FLT_MAX);
+}
+
 static const char *parse_start(ff_message *message, ff_frame head)
 {
     if (head.size < START_BYTES || (head.size - START_BYTES) % FF_TRACK_ROW_BYTES)
@@ -44,7 +66,9 @@ static const char *parse_start(ff_message *message, ff_frame head)
     if (run->n_samples < 1 || run->n_samples > FF_CELLS) return "a run has no or too many samples";
     if (message->body.size != FF_CALIBRATION_BYTES(run->n_samples))
         return "a calibration has the wrong size";
-    return NULL;
+    ff_constants constants;
+    ff_start_constants(message, &constants);
+    return is_usable(&constants) ? NULL : "a calibration is not finite, or a gain not positive";
 }
 
 static const char *parse_event(ff_message *message, ff_frame head)

@@ -101,7 +101,7 @@ class Outlet:
         return True
 
     def _follow_connections(self) -> None:
-        while self._monitor.get(zmq.EVENTS):
+        while self._monitor.events & zmq.POLLIN:
             accepted = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_ACCEPTED
             self._peers += 1 if accepted else -1
             self._subscribed &= self._peers > 0

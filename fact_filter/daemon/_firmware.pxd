@@ -1,0 +1,64 @@
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from fact_filter.chain._chain cimport ff_chain, ff_constants, ff_image, ff_tables
+from fact_filter.model._estimate cimport ff_model
+
+cdef extern from "uplink.h" nogil:
+    enum:
+        FF_DIGEST_BYTES, FF_START_CELL_BYTES, FF_TRACK_ROW_BYTES, FF_MAX_FRAMES
+        FF_MALFORMED, FF_START, FF_EVENT, FF_END
+        FF_FORWARDED, FF_SUMMARY_BYTES, FF_LABEL_BYTES
+
+    ctypedef struct ff_frame:
+        const uint8_t *data
+        size_t size
+
+    ctypedef struct ff_track:
+        const uint8_t *rows
+        uint32_t n_rows
+
+    ctypedef struct ff_run:
+        uint16_t n_samples
+        uint8_t calibration[FF_DIGEST_BYTES]
+
+    ctypedef struct ff_message:
+        int kind
+        ff_frame body
+        ff_run run "start.run"
+        ff_track track "start.track"
+        const uint8_t *start_cells "event.start_cells"
+        bint more "end.more"
+
+    ctypedef struct ff_summary:
+        uint64_t sequence
+        uint8_t verdict
+
+    ctypedef struct ff_cursor:
+        uint64_t stream, next_sequence
+
+    ctypedef struct ff_counts:
+        uint64_t received, forwarded, rejected, invalid, lost, sample_bytes, live_time_ns
+
+    ctypedef struct ff_policy:
+        uint32_t sample_prescale, calibration_prescale, unjudged_prescale
+        bint keep_off_regions
+
+    ctypedef struct ff_filter:
+        const ff_chain *chain
+        const ff_model *model
+        ff_policy policy
+        const ff_run *run
+        const ff_tables *tables
+        ff_track track
+
+    const char *ff_parse(ff_message *, const ff_frame *frames, size_t n_frames)
+    void ff_start_constants(const ff_message *, ff_constants *)
+    bint ff_belongs(const ff_message *, const ff_run *)
+    uint64_t ff_follow(ff_cursor *, const ff_message *)
+    const char *ff_admit(ff_cursor *, const ff_message *, ff_summary *)
+    void ff_count(ff_counts *, const ff_summary *, size_t sample_bytes)
+    void ff_count_invalid(ff_counts *)
+    uint32_t ff_default_prescale(double keep)
+    const char *ff_judge(const ff_filter *, const ff_message *, ff_image *, ff_summary *)
+    void ff_pack_summary(uint8_t *to, const ff_summary *)
+    void ff_pack_label(uint8_t *to, const ff_filter *, const uint8_t *model_digest)

@@ -1,0 +1,95 @@
+"""The connection to the camera, which may push or publish."""
+
+import logging
+import time
+from typing import Any
+
+import zmq
+
+from fact_data import wire
+from fact_filter.link.endpoints import Connection, new_socket
+
+WAIT_MS = 100
+# Between runs silence is normal, so a fresh connection is tried less often.
+IDLE_PATIENCE = 6
+
+log = logging.getLogger(__name__)
+
+
+class Camera:
+    def __init__(
+        self, context: zmq.Context, endpoint: str, queue_bytes: int, timeout_s: float
+    ) -> None:
+        self._context, self._endpoint = context, endpoint
+        self._queue_bytes, self._timeout_s = queue_bytes, timeout_s
+        self._kind = zmq.PULL
+        self._n_samples = 300
+        self._connection = Connection(endpoint, self._make_socket)
+        self._heard = True
+        self._quiet_since = self._opened = time.monotonic()
+
+    def _make_socket(self) -> zmq.Socket:
+        socket = new_socket(self._context, self._kind, self._endpoint)
+        socket.maxmsgsize = wire.MAX_FRAME_BYTES
+        socket.rcvhwm = self._queue_length()
+        socket.rcvtimeo = WAIT_MS
+        if self._kind == zmq.SUB:
+            socket.subscribe(b"")
+        self._receive = socket.recv
+        return socket
+
+    def _queue_length(self) -> int:
+        return max(self._queue_bytes // wire.event_bytes(self._n_samples), 1)
+
+    def expect(self, n_samples: int) -> None:
+        """ZeroMQ bounds its queue in messages, so the bound follows the size of the events."""
+        if n_samples != self._n_samples:
+            self._n_samples = n_samples
+            self._connection.socket.rcvhwm = self._queue_length()
+
+    def receive(self) -> list[Any] | None:
+        """The frames of the next message, uncopied; None if there is none for a moment."""
+        try:
+            frames = [self._receive(copy=False)]
+        except zmq.Again:
+            return None
+        while frames[-1].more:
+            frames.append(self._receive(copy=False))
+        self._heard = True
+        return frames
+
+    @property
+    def connected(self) -> bool:
+        return self._connection.connected
+
+    @property
+    def quiet_s(self) -> float:
+        return time.monotonic() - self._quiet_since
+
+    def tend(self, idle: bool, in_run: bool) -> None:
+        """Follow the connection. It is replaced only when `idle`, with nothing in its queue."""
+        connection, was_connected, now = self._connection, self.connected, time.monotonic()
+        connection.update()
+        if self.connected != was_connected:
+            state = "connected" if self.connected else "disconnected"
+            log.info("camera %s %s", self._endpoint, state)
+            self._opened = now
+        if self._heard:
+            self._heard, self._quiet_since = False, now
+        if not idle or connection.socket.poll(0):
+            return
+        patience_s = self._timeout_s * (1 if in_run else IDLE_PATIENCE)
+        frozen = self.connected and min(self.quiet_s, now - self._opened) > patience_s
+        if connection.refused:
+            # ZeroMQ lets a socket shake hands only with its own pattern, so try the other.
+            self._kind = zmq.SUB if self._kind == zmq.PULL else zmq.PULL
+        elif connection.given_up:
+            log.warning("camera %s broke the protocol, or sent too large a frame", self._endpoint)
+        elif frozen:
+            log.info("camera %s is silent; connecting again", self._endpoint)
+        else:
+            return
+        connection.reopen()
+
+    def close(self) -> None:
+        self._connection.close()

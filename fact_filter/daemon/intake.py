@@ -1,0 +1,134 @@
+"""The camera's messages become verdicts, and the verdicts blocks."""
+
+import hashlib
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from fact_data.errors import DataError
+from fact_filter.chain import _chain
+from fact_filter.daemon._judge import END, EVENT, START, Filter, Ledger, Message, OpenRun
+from fact_filter.daemon.blocks import Block, Kept, Timing
+from fact_filter.daemon.selection import Selection
+from fact_filter.link.items import COMPLETE, LAST, Counts, Label
+
+MAX_BLOCK_EVENTS = 4096
+
+log = logging.getLogger(__name__)
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.workspace = _chain.Workspace()
+
+
+class Intake:
+    """Events are admitted and booked in order, so any number of workers gives the same output."""
+
+    def __init__(
+        self,
+        selection: Selection,
+        position: tuple[int, int],
+        hand_over: Callable[[Block], None],
+        workers: int = 1,
+    ) -> None:
+        self.run: OpenRun | None = None
+        self.finished = False  # the last run that the camera announced has ended
+        self._selection, self._hand_over = selection, hand_over
+        self._filter = Filter(selection, None)
+        self._ledger = Ledger(*position)
+        self._problem: str | None = None
+        self._thread = _PerThread()
+        self._pool = ThreadPoolExecutor(workers, "worker") if workers > 1 else None
+        self._judging: deque[tuple[Message, Future[Kept | None]]] = deque()
+        self._most_judging = 2 * workers
+
+    def take(self, frames: list[Any]) -> None:
+        message = Message(frames)
+        kind = message.kind
+        if kind == EVENT and self._ledger.admit(message):
+            if self._pool:
+                self._judging.append((message, self._pool.submit(self._judge, message)))
+                self._collect(self._most_judging)
+            else:
+                self._book(message, self._judge(message))
+        elif kind == START:
+            self._start(message)
+        elif kind == END:
+            self._collect()
+            self._ledger.follow(message)
+            self.end(COMPLETE if message.more else COMPLETE | LAST)
+        else:
+            self._refuse(message.problem)
+
+    def flush(self) -> None:
+        self._collect()
+        self._cut_block()
+
+    def swap(self, selection: Selection) -> None:
+        self.flush()
+        self._selection, self._filter = selection, Filter(selection, self.run)
+
+    def end(self, flags: int) -> None:
+        self._collect()
+        self._cut_block(end_flags=flags)
+        self._enter(None)
+        self.finished = bool(flags & LAST)
+
+    def _judge(self, event: Message) -> Kept | None:
+        workspace = self._thread.workspace
+        self._filter.judge(event, workspace)
+        if not event.kept:
+            return None
+        if event.problem:
+            return Kept(event.payload(), None, None)
+        charge_pe, _, selected = _chain.all_pixels(workspace)
+        return Kept(event.payload(), charge_pe, selected)
+
+    def _collect(self, leaving: int = 0) -> None:
+        """Book the events that workers have finished, and wait until few enough are left."""
+        while self._judging and (len(self._judging) > leaving or self._judging[0][1].done()):
+            event, verdict = self._judging.popleft()
+            self._book(event, verdict.result())
+
+    def _book(self, event: Message, kept: Kept | None) -> None:
+        waiting = self._ledger.book(event)
+        self._problem = event.problem or self._problem
+        if kept or waiting >= MAX_BLOCK_EVENTS:
+            self._cut_block(kept=kept)
+
+    def _refuse(self, problem: str | None) -> None:
+        self._ledger.count_invalid()
+        self._problem = problem
+
+    def _start(self, message: Message) -> None:
+        self._collect()
+        # A gap that shows only now lies before this run.
+        self._ledger.follow(message)
+        self._cut_block()
+        self._enter(None)
+        self.finished = False
+        try:
+            run, calibration = OpenRun(message), message.frames[1]
+            if hashlib.sha256(calibration).digest() != run.calibration:
+                raise DataError("a calibration does not match its hash")
+        except DataError as error:
+            log.error("start message refused: %s", error)
+            self._refuse(str(error))
+            return
+        self._enter(run)
+        self._cut_block(calibration=calibration)
+
+    def _enter(self, run: OpenRun | None) -> None:
+        self.run, self._filter = run, Filter(self._selection, run)
+
+    def _cut_block(self, **extras: Any) -> None:
+        counts, summaries, timing, position = self._ledger.take()
+        if any(counts.values()) or extras:
+            label, model = Label.unpack(self._filter.label), self._selection.model
+            booked = Counts(**counts), position, summaries, Timing(*timing), self._problem
+            self._hand_over(Block(label, model, *booked, **extras))
+            self._problem = None

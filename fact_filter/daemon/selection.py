@@ -1,0 +1,47 @@
+"""All that decides verdicts, ready to run. A reload makes a new one, or fails as a whole."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fact_data.source_track import read_track
+from fact_filter.chain import _chain
+from fact_filter.daemon._judge import default_prescale
+from fact_filter.daemon.settings import Settings
+from fact_filter.model import CompiledModel, Model
+from treeframe.cpu import instruction_sets
+
+USUAL_KEEP = 1e-4
+
+
+class Policy(NamedTuple):
+    sample_prescale: int
+    calibration_prescale: int
+    unjudged_prescale: int
+    keep_off_regions: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    model: Model
+    compiled: CompiledModel
+    chain: _chain.Settings
+    policy: Policy
+    track: bytes  # as on the wire; empty to follow the camera's
+
+
+def load_selection(settings: Settings) -> Selection:
+    model = Model.load(settings.model)
+    usual = default_prescale(model.keep or USUAL_KEEP)
+    if settings.threshold is not None:
+        model = model.with_threshold(settings.threshold)
+    if settings.source_track and not model.on_source:
+        raise ValueError(f"{settings.model} has no cuts on direction, so it cannot use a source")
+    chosen = settings.sample_prescale, settings.calibration_prescale, settings.unjudged_prescale
+    sample, calibration, unjudged = (usual if value is None else value for value in chosen)
+    return Selection(
+        model,
+        CompiledModel(model),
+        _chain.Settings(model.cleaning, instruction_sets()[0]),
+        Policy(sample, calibration, unjudged, settings.keep_off_regions),
+        read_track(settings.source_track).astype("<f8").tobytes() if settings.source_track else b"",
+    )

@@ -1,0 +1,148 @@
+"""The daemon's life: start, the loop over the camera's messages, reloads, and the end."""
+
+import logging
+import signal
+import sqlite3
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import zmq
+
+from fact_filter.daemon import systemd
+from fact_filter.daemon.camera import Camera
+from fact_filter.daemon.courier import Courier
+from fact_filter.daemon.intake import Intake
+from fact_filter.daemon.selection import Selection, load_selection
+from fact_filter.daemon.settings import Settings, needing_restart
+from fact_filter.link.items import LAST
+from fact_filter.link.process import set_by, start_logging, stop_request
+from fact_filter.status.monitor import Monitor
+from fact_filter.status.server import StatusServer
+
+CHORES_S = 0.1
+BLOCK_S = 0.9  # with the chores' own period, a summary waits for a second at most
+DRAIN_S = 0.5
+STUCK_S = 30.0
+# With `once`, a camera that vanished in mid-run is waited for this many timeouts.
+CAMERA_PATIENCE = 6
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, read_settings: Callable[[], Settings], once: bool) -> None:
+        self._stop, self._hang_up = stop_request(), set_by(signal.SIGHUP)
+        self._read_settings, self._once = read_settings, once
+        self._settings = settings = read_settings()
+        selection = load_selection(settings)
+
+        self._context = zmq.Context()
+        self._monitor = Monitor(settings, selection.model)
+        self._courier = courier = Courier(self._context, settings, self._monitor)
+        self._intake = Intake(
+            selection, courier.books.position, courier.handover.put, settings.workers
+        )
+        self._status = StatusServer(self._monitor, settings.status_port, settings.state_folder)
+        self._camera = Camera(
+            self._context, settings.input, settings.input_queue, settings.timeout_s
+        )
+        self._loader = ThreadPoolExecutor(1, "loader")
+        self._loading: Future[Selection] | None = None
+        self._block_due = 0.0
+
+    def serve(self) -> dict[str, Any]:
+        """Filter until stopped, and return the final figures."""
+        self._courier.start()
+        systemd.notify("READY=1")
+        log.info("ready: state in %s, status at %s", self._settings.state_folder, self._status.url)
+        try:
+            self._filter_until(self._is_done)
+            if not self._intake.finished:
+                deadline = time.monotonic() + DRAIN_S
+                self._filter_until(lambda idle: idle or time.monotonic() > deadline)
+            self._intake.flush()
+            self._camera.close()
+            while self._once and not self._is_over():
+                self._feed_watchdog()
+                time.sleep(0.01)
+        finally:
+            systemd.notify("STOPPING=1")
+            self._courier.finish()
+            self._status.close()
+        if isinstance(error := self._courier.error, sqlite3.Error):
+            raise OSError(f"the spool in {self._settings.state_folder} is damaged: {error}")
+        if error:
+            raise error
+        return self._monitor.final_figures()
+
+    def _filter_until(self, is_done: Callable[[bool], bool]) -> None:
+        receive, take, clock = self._camera.receive, self._intake.take, time.monotonic
+        chores_due = 0.0
+        while not (self._once and self._intake.finished):
+            if frames := receive():
+                take(frames)
+            if not frames or clock() >= chores_due:
+                self._do_chores(idle=not frames)
+                if is_done(not frames):
+                    return
+                chores_due = clock() + CHORES_S
+
+    def _is_done(self, _idle: bool) -> bool:
+        return self._is_over()
+
+    def _is_over(self) -> bool:
+        delivered = self._once and self._courier.uplink.delivered_all and not self._intake.run
+        return delivered or self._stop.is_set() or not self._courier.is_alive()
+
+    def _do_chores(self, idle: bool) -> None:
+        camera, intake = self._camera, self._intake
+        if intake.run:
+            camera.expect(intake.run.n_samples)
+        camera.tend(idle, in_run=intake.run is not None)
+        self._tend_reload()
+        if (now := time.monotonic()) >= self._block_due:
+            self._block_due = now + BLOCK_S
+            intake.flush()
+            self._monitor.camera_connected = camera.connected
+            self._feed_watchdog()
+        gone = not camera.connected and camera.quiet_s > CAMERA_PATIENCE * self._settings.timeout_s
+        if self._once and gone and self._courier.books.run_is_open:
+            log.warning("the camera has gone without ending its run")
+            intake.end(LAST)
+
+    def _feed_watchdog(self) -> None:
+        if time.monotonic() - self._courier.alive_at < STUCK_S:
+            systemd.notify("WATCHDOG=1")
+
+    def _tend_reload(self) -> None:
+        """A model is loaded and compiled beside the loop, and swapped in between two events."""
+        if not self._loading and self._hang_up.is_set():
+            self._hang_up.clear()
+            self._loading = self._loader.submit(self._load)
+        if self._loading and self._loading.done():
+            if error := self._loading.exception():
+                log.error("reload refused, the old model goes on: %s", error)
+                self._monitor.refused_reload = str(error)
+            else:
+                selection = self._loading.result()
+                self._intake.swap(selection)
+                self._monitor.model, self._monitor.refused_reload = selection.model, None
+                log.info("reloaded: model %s", selection.model.digest.hex()[:16])
+            self._loading = None
+
+    def _load(self) -> Selection:
+        settings = self._read_settings()
+        if names := needing_restart(self._settings, settings):
+            log.warning("only a restart applies the new %s", ", ".join(names))
+        return load_selection(settings)
+
+
+def serve(read_settings: Callable[[], Settings], once: bool = False) -> dict[str, Any]:
+    """Run the daemon in this process. `read_settings` is called again on SIGHUP."""
+    start_logging()
+    # The usual 5 ms is as long as an event would wait whenever another thread has the GIL.
+    sys.setswitchinterval(0.0002)
+    return Daemon(read_settings, once).serve()

@@ -1,0 +1,88 @@
+"""What `replay` plays: files or the simulator's night, once or in a loop."""
+
+import dataclasses
+import itertools
+import math
+import os
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fact_data import CalibrationFiles, DataError, Event, wire
+from fact_data.tables import Table
+from fact_filter.event_files import open_recording
+from stream_sim import Site, night
+from stream_sim.replay import Take
+
+
+def simulated(site: Site | None, seed: int, events: int | None) -> Iterator[Take]:
+    yield Take(*night(site, seed, events))
+
+
+def recorded(
+    paths: Sequence[Path], files: CalibrationFiles, seed: int, events: int | None
+) -> Iterator[Take]:
+    """Each file is a run. `events` limits them all together."""
+    for path in paths:
+        path.open("rb").close()  # a mistyped name should not show after an hour
+    left = math.inf if events is None else events
+
+    def limited(source: Iterator[Event]) -> Iterator[Event]:
+        nonlocal left
+        while left and (event := next(source, None)):
+            left -= 1
+            yield event
+
+    unplayed = list(paths)
+    while unplayed:
+        run, source, _ = open_recording(unplayed.pop(0), files, seed)
+        yield Take(run, limited(iter(source)), more=lambda: bool(left and unplayed))
+
+
+def looped(take: Take, pool: int, events: int | None) -> Iterator[Take]:
+    """The run's first events over and over, with numbers and times that go on counting."""
+    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if (size := pool * wire.event_bytes(take.run.calibration.n_samples)) > memory_bytes / 2:
+        raise ValueError(f"a pool of {pool} events needs {size / 1e9:.1f} GB, over half the memory")
+    held = list(itertools.islice(take.events, pool))
+    if not held:
+        raise DataError("there is no event to make a pool of")
+    lap_ns = (held[-1].time_ns - held[0].time_ns) * len(held) // max(len(held) - 1, 1)
+
+    def laps() -> Iterator[Event]:
+        for index in itertools.count() if events is None else range(events):
+            lap, place = divmod(index, len(held))
+            event = held[place]
+            number, time_ns = (held[0].number + index) % 2**32, event.time_ns + lap * lap_ns
+            yield dataclasses.replace(event, number=number, time_ns=time_ns)
+
+    run = take.run
+    if (track := run.source_track) is not None:
+        # The showers come from where the source was when they were made.
+        time_s = held[len(held) // 2].time_ns / 1e9
+        place_mm = [np.interp(time_s, track[:, 0], track[:, axis]) for axis in (1, 2)]
+        run = dataclasses.replace(run, source_track=np.array([[time_s, *place_mm]]))
+    yield Take(run, laps(), in_memory=True)
+
+
+class Truth:
+    """What the simulation knows of each event, to be matched with summaries by `sequence`."""
+
+    def __init__(self) -> None:
+        self._identity = {name: array("q") for name in ("sequence", "event_num", "trigger_type")}
+        self._truth: dict[str, array[float]] = {}
+
+    def add(self, sequence: int, event: Event) -> None:
+        for name in event.truth.keys() - self._truth.keys():
+            self._truth[name] = array("d", [math.nan]) * len(self._identity["sequence"])
+        for name, values in self._truth.items():
+            values.append(event.truth.get(name, math.nan))
+        identity = sequence, event.number, event.trigger_type
+        for numbers, number in zip(self._identity.values(), identity, strict=True):
+            numbers.append(number)
+
+    def table(self) -> Table:
+        columns = [*self._identity.items(), *sorted(self._truth.items())]
+        return {name: np.array(values) for name, values in columns}

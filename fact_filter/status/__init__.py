@@ -1,0 +1,1 @@
+"""How the daemon is doing: rates and alarms, as a page, as JSON and as Prometheus metrics."""

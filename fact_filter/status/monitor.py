@@ -1,0 +1,210 @@
+"""The daemon's running figures and alarms. The courier writes them; any thread may read."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from typing import Any, NamedTuple
+
+from fact_filter.daemon.blocks import Block, Kept
+from fact_filter.daemon.settings import Settings
+from fact_filter.link.items import Counts, Label
+from fact_filter.model import Model
+from fact_filter.status.flares import FlareWatch
+from fact_filter.status.latency import Latencies
+from fact_filter.status.selection import SelectionWatch
+
+ALARMS = (
+    *("silence", "lost", "invalid", "uplink", "backlog", "spool", "disk"),
+    *("bright_sky", "kept_fraction", "reload", "flare"),
+)
+ALARM_HOLD_S = 60.0  # how long a passing trouble stays on show
+ALARM_PERIOD_S = 0.4
+RATE_WINDOW_S = 3.0
+HISTORY_BLOCKS = 300
+SHOWN_EVENTS = 8
+
+log = logging.getLogger(__name__)
+
+
+class Delivery(NamedTuple):
+    """The spool and the uplink. The first five count over the spool's life."""
+
+    forwarded: int
+    confirmed: int
+    pending: int
+    evicted: int
+    evicted_summaries: int
+    pending_items: int
+    bytes: int
+    limit_bytes: int
+    oldest_number: int
+    next_number: int
+    sent_bytes: int
+    link_fault: str | None
+    write_error: str | None
+
+
+class Monitor:
+    def __init__(self, settings: Settings, model: Model) -> None:
+        # The main thread sets these three.
+        self.model = model
+        self.camera_connected = False
+        self.refused_reload: str | None = None
+
+        self.flares = FlareWatch(settings.steady_rate_per_hour)
+        self.kept: deque[Kept] = deque(maxlen=SHOWN_EVENTS)
+        self._settings, self._lock = settings, threading.Lock()
+        self._selection, self._latencies, self._counts = (
+            SelectionWatch(model),
+            Latencies(),
+            Counts(),
+        )
+        self._label: Label | None = None
+        self._started = self._heard_at = self._linked_at = time.monotonic()
+        self._first_s, self._last_s = math.inf, 0.0
+        # Each is the time of the latest verdict, and the counts up to it.
+        self._history: deque[tuple[float, Counts]] = deque(maxlen=HISTORY_BLOCKS)
+        self._deliveries: list[Delivery] = []  # the first and the latest
+        self._backlog_mark = (self._started, 0)  # when all items below this number were spooled
+        self._troubles: dict[str, tuple[float, str]] = {}
+        self._alarms: dict[str, str] = {}
+        self._alarms_due = 0.0
+
+    def count(self, block: Block) -> None:
+        """Take note of a block that has been committed."""
+        with self._lock:
+            self._counts = counts = self._counts.plus(block.counts)
+            if block.label.stream:
+                self._label = block.label if block.end_flags is None else None
+            if block.counts.received:
+                self._heard_at = time.monotonic()
+            if block.counts.lost:
+                self._trouble("lost", f"events are lost before the filter: {counts.lost} so far")
+            if block.problem:
+                self._trouble("invalid", f"{block.problem}; {counts.invalid} invalid so far")
+            if block.model is not self._selection.model:
+                self._selection = SelectionWatch(block.model)
+            if block.summaries:
+                self._selection.count(block)
+            if block.timing.latencies_s:
+                self._time(block)
+            if block.kept and block.kept.charge_pe is not None:
+                self.kept.appendleft(block.kept._replace(payload=block.kept.summary.tobytes()))
+
+    def _time(self, block: Block) -> None:
+        self._latencies.add(block.timing.latencies_s)
+        self._first_s, self._last_s = min(self._first_s, block.timing.first_s), block.timing.last_s
+        if len(self._history) > 1 and self._history[-1][0] - self._history[-2][0] < 0.5:
+            self._history.pop()
+        self._history.append((self._last_s, self._counts))
+
+    def follow_delivery(self, delivery: Delivery) -> None:
+        now = time.monotonic()
+        with self._lock:
+            first, before = self._deliveries or (delivery, delivery)
+            self._deliveries = [first, delivery]
+            if not delivery.link_fault:
+                self._linked_at = now
+            if delivery.oldest_number >= self._backlog_mark[1]:
+                self._backlog_mark = (now, delivery.next_number)
+            if delivery.write_error:
+                self._trouble("disk", f"the spool cannot grow: {delivery.write_error}")
+            events, summaries = delivery.evicted, delivery.evicted_summaries
+            if (events, summaries) != (before.evicted, before.evicted_summaries):
+                evicted = f"{events} events and {summaries} summaries evicted so far"
+                self._trouble("spool", f"the spool is full: {evicted}")
+            if now >= self._alarms_due:
+                self._alarms_due = now + ALARM_PERIOD_S
+                self._raise_alarms(self._find_alarms(delivery, now))
+
+    def _trouble(self, name: str, text: str) -> None:
+        self._troubles[name] = (time.monotonic() + ALARM_HOLD_S, text)
+
+    def _find_alarms(self, delivery: Delivery, now: float) -> dict[str, str]:
+        settings, found = self._settings, dict[str, str | None]()
+        found |= {name: text for name, (until, text) in self._troubles.items() if now < until}
+        if (quiet_s := now - self._heard_at) > settings.timeout_s + 1:
+            state = "connected" if self.camera_connected else "not connected"
+            found["silence"] = f"no event for {quiet_s:.0f} s; the camera is {state}"
+        if now - self._linked_at > settings.timeout_s:
+            found["uplink"] = f"no link to the receiver: {delivery.link_fault}"
+        if (wait_s := now - self._backlog_mark[0]) > settings.backlog_s:
+            found["backlog"] = f"{delivery.pending_items} items wait, some for {wait_s:.0f} s"
+        found["bright_sky"] = self._selection.sky_alarm()
+        found["kept_fraction"] = self._selection.kept_fraction_alarm()
+        found["reload"] = self.refused_reload and f"reload refused: {self.refused_reload}"
+        if flare := self.flares.active:
+            found["flare"] = (
+                "{source_name} is flaring: {excess_per_hour:.0f} gammas/h against a steady "
+                "{steady_per_hour:.0f} ({on} on, {off} off in {live_time_s:.0f} s)"
+            ).format(**flare)
+        return {name: text for name, text in found.items() if text}
+
+    def _raise_alarms(self, alarms: dict[str, str]) -> None:
+        for name in alarms.keys() - self._alarms.keys():
+            log.warning("alarm %s: %s", name, alarms[name])
+        for name in self._alarms.keys() - alarms.keys():
+            log.info("alarm %s is over", name)
+        self._alarms = alarms
+
+    def _rates(self, now: float) -> dict[str, float]:
+        recent = [entry for entry in self._history if entry[0] > now - RATE_WINDOW_S]
+        if len(recent) < 2:
+            return {"events_per_second": 0.0, "megabytes_per_second": 0.0}
+        (begin, before), (end, after) = recent[0], recent[-1]
+        return {
+            "events_per_second": (after.received - before.received) / (end - begin),
+            "megabytes_per_second": (after.sample_bytes - before.sample_bytes)
+            / 1e6
+            / (end - begin),
+        }
+
+    def snapshot(self) -> dict[str, Any]:
+        """Everything, as plain data. Counts are since the daemon started, rates of the moment."""
+        now, selection, label = time.monotonic(), self._selection, self._label
+        with self._lock:
+            return {
+                **self._counts.figures(),
+                **self._rates(now),
+                "uptime_s": now - self._started,
+                "camera_connected": self.camera_connected,
+                "receiver_connected": not self._deliveries[1].link_fault,
+                "model": self.model.digest.hex(),
+                "kept_fraction": selection.kept_fraction,
+                "expected_kept_fraction": selection.expected_fraction,
+                "sky_variance_pe2": selection.sky_variance_pe2,
+                "on": self.flares.on,
+                "off": self.flares.off,
+                "flare_alerts": self.flares.alerts,
+                "flare": self.flares.active,
+                "alarms": self._alarms,
+                "run": label and label.run_facts() | label.configuration(),
+                "spool": self._deliveries[1]._asdict(),
+                "latency_us": self._latencies.percentiles_us(),
+                "score_histogram": selection.scores.tolist(),
+                "history": [[round(at - now, 3), counts.received] for at, counts in self._history],
+            }
+
+    def final_figures(self) -> dict[str, Any]:
+        """Of this process. forwarded + recovered = confirmed + pending + evicted."""
+        (first, last), counts = self._deliveries, self._counts
+        seconds = max(self._last_s - self._first_s, 0)
+        # n events span n - 1 intervals.
+        pace = (counts.received - 1) / counts.received / seconds if seconds else 0
+        return {
+            **counts.figures(),
+            "seconds": seconds,
+            "events_per_second": counts.received * pace,
+            "megabytes_per_second": counts.sample_bytes / 1e6 * pace,
+            "recovered": first.pending,
+            "confirmed": last.confirmed - first.confirmed,
+            "pending": last.pending,
+            "evicted": last.evicted - first.evicted,
+            "evicted_summaries": last.evicted_summaries - first.evicted_summaries,
+            "uplink_bytes": last.sent_bytes,
+            "flare_alerts": self.flares.alerts,
+            "latency_us": self._latencies.percentiles_us(),
+            "alarms": self._alarms,
+        }

@@ -1,0 +1,108 @@
+"""Serve the status page, its JSON and the metrics, on loopback only."""
+
+import json
+import logging
+import math
+import socketserver
+import threading
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from fact_data import camera
+from fact_filter.daemon.blocks import Kept
+from fact_filter.status.client import ADDRESS_FILE
+from fact_filter.status.monitor import Monitor
+
+_FILES = {
+    "/": ("page.html", "text/html; charset=utf-8"),
+    "/page.js": ("page.js", "text/javascript; charset=utf-8"),
+    "/page.css": ("page.css", "text/css; charset=utf-8"),
+}
+_SHOWN = ["event_num", "score", "reasons", "size", "gamma_energy_prediction"]
+_SHOWN += ["source_position_x", "source_position_y", "source_x_prediction", "source_y_prediction"]
+
+log = logging.getLogger(__name__)
+
+
+def _picture(kept: Kept) -> dict[str, Any]:
+    assert kept.charge_pe is not None and kept.selected is not None
+    facts = {name: kept.summary[name].item() for name in _SHOWN}
+    return {name: value if math.isfinite(value) else None for name, value in facts.items()} | {
+        "charge_pe": kept.charge_pe.astype(float).round(1).tolist(),
+        "selected": kept.selected.nonzero()[0].tolist(),
+    }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: "_Server"
+    timeout = 10
+
+    def do_GET(self) -> None:
+        monitor, path = self.server.monitor, self.path.partition("?")[0]
+        # A foreign name means that some web page has pointed its own domain at this machine.
+        host = self.headers.get("Host", "localhost").rsplit(":", 1)[0]
+        if host not in ("127.0.0.1", "localhost", "[::1]"):
+            self.send_error(HTTPStatus.FORBIDDEN, "Ask for localhost or 127.0.0.1")
+        elif path in _FILES:
+            name, kind = _FILES[path]
+            self._send(files(__package__).joinpath(name).read_bytes(), kind)
+        elif path == "/status.json":
+            self._send_json(monitor.snapshot() | {"state": self.server.state})
+        elif path == "/events.json":
+            self._send_json([_picture(kept) for kept in list(monitor.kept)])
+        elif path == "/camera.json":
+            x_mm, y_mm = camera.X_MM.tolist(), camera.Y_MM.tolist()
+            self._send_json({"x_mm": x_mm, "y_mm": y_mm, "pitch_mm": camera.PITCH_MM})
+        elif path == "/metrics":
+            from fact_filter.status.metrics import render
+
+            self._send(render(monitor.snapshot()), "text/plain; version=0.0.4; charset=utf-8")
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _send_json(self, value: Any) -> None:
+        self._send(json.dumps(value).encode(), "application/json")
+
+    def _send(self, body: bytes, kind: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", "default-src 'self'; img-src data:")
+        self.send_header("Cache-Control", "no-store")
+        with suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        log.debug(format, *args)
+
+
+# Not HTTPServer, which looks its own name up and so may hang at a site whose link is down.
+class _Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    monitor: Monitor
+    state: str
+
+
+class StatusServer:
+    """Its address is left in the state folder, for `fact-filter status`."""
+
+    def __init__(self, monitor: Monitor, port: int, state_folder: Path) -> None:
+        try:
+            self._server = _Server(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            log.warning("status port %d: %s; taking a free one", port, error.strerror)
+            self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.monitor, self._server.state = monitor, str(state_folder.resolve())
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}/"
+        self._address_file = state_folder / ADDRESS_FILE
+        with suppress(OSError):  # a full disk is no reason not to filter
+            self._address_file.write_text(self.url + "\n")
+        threading.Thread(target=self._server.serve_forever, name="status", daemon=True).start()
+
+    def close(self) -> None:
+        self._address_file.unlink(missing_ok=True)
