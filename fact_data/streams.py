@@ -1,21 +1,22 @@
 """Open input files, gzipped or not, and name the file in whatever goes wrong with it."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from io import BufferedReader
 from pathlib import Path
 
+from zlib_ng import gzip_ng, zlib_ng  # twice as fast as the standard library's
+
 from fact_data.errors import DataError
 
-Stream = BufferedReader | gzip.GzipFile
+Stream = BufferedReader | gzip_ng.GzipNGFile
 
 
 def open_stream(path: Path) -> Stream:
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
-    return gzip.GzipFile(path) if zipped else path.open("rb")
+    return gzip_ng.GzipNGFile(path) if zipped else path.open("rb")
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def blaming(path: Path) -> Iterator[None]:
         if str(error).startswith(f"{path}: "):
             raise
         raise DataError(f"{path}: {error}") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, zlib_ng.error, BadGzipFile) as error:
         raise DataError(f"{path}: truncated or corrupt ({error})") from None
     except UnicodeDecodeError:
         raise DataError(f"{path}: not UTF-8 text; if it is text, save it as UTF-8") from None

@@ -13,7 +13,7 @@ from fact_filter.analysis.statistics import ALPHA, chance_of_excess
 
 STEP_S = 20.0
 # Each window's length in steps, and the chance probability below which it raises an alert.
-WINDOWS = {6: 2e-7, 15: 2e-6, 30: 1.5e-5, 60: 8e-6, 180: 1e-5}
+WINDOWS = {6: 2e-7, 15: 1.5e-6, 30: 1.2e-5, 60: 5e-6, 180: 6e-6}
 #: At most this share of 8-hour nights has a false alert, all windows and steps included, if the
 #: source is no brighter than its steady rate. Measured by bench/source.py.
 FALSE_ALERTS_PER_NIGHT = 0.01

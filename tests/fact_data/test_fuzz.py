@@ -1,5 +1,6 @@
 """Whatever happens to a file, reading it gives its true content or a DataError."""
 
+import gzip
 import json
 import subprocess
 from contextlib import suppress
@@ -117,6 +118,13 @@ def test_csv(path, data):
     path.write_bytes(data)
     with suppress(DataError):
         assert len({len(values) for values in read_table(path).values()}) == 1
+
+
+@given(damaged(gzip.compress(ZFITS, mtime=0), 2))
+def test_gzip(path, data):
+    path.write_bytes(data)
+    with suppress(DataError):
+        samples.assert_same_samples(list(open_events(path)), EVENTS)
 
 
 @pytest.mark.slow
