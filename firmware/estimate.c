@@ -27,10 +27,6 @@ bool ff_inputs(const float features[FF_N_FEATURES], float inputs[FF_N_INPUTS])
     for (int i = 0; i < FF_N_FEATURES; i++)
         inputs[i] = __builtin_isfinite(features[i]) ? features[i] : FF_NAN;
 
-    double x = inputs[FF_cog_x], y = inputs[FF_cog_y], tail_x, tail_y;
-    tail_direction(inputs, &tail_x, &tail_y);
-    inputs[FF_cog_r] = x == x && y == y ? (float)ff_sqrt(x * x + y * y) : FF_NAN;
-    inputs[FF_cog_tail] = (float)(x * tail_x + y * tail_y);
     inputs[FF_skewness_tail] = __builtin_fabsf(inputs[FF_skewness_long]);
     inputs[FF_skewness_side] = __builtin_fabsf(inputs[FF_skewness_trans]);
     inputs[FF_time_gradient_tail] = inputs[FF_time_gradient_slope_long] * tail_side(inputs);

@@ -10,9 +10,7 @@
 /* What a forest may read besides the features. None changes when the camera is rotated or
  * mirrored, so no place in the camera is favoured, and the forests need not learn that symmetry.
  * `_tail` quantities are measured along the major axis, towards the image's longer tail. */
-#define FF_INVARIANTS(X)                                                       \
-    X(cog_r) X(cog_tail) X(skewness_tail) X(skewness_side) X(time_gradient_tail) \
-    X(width_length)
+#define FF_INVARIANTS(X) X(skewness_tail) X(skewness_side) X(time_gradient_tail) X(width_length)
 
 #define FF_INDEX(name) FF_##name,
 enum { FF_LAST_FEATURE = FF_N_FEATURES - 1, FF_INVARIANTS(FF_INDEX) FF_N_INPUTS };

@@ -7,6 +7,12 @@ def add_to_leaves(leaves: np.ndarray, amounts: np.ndarray, totals: np.ndarray) -
 
 class Hogwild:
     def __init__(
-        self, leaves: np.ndarray, labels: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+        self,
+        places: np.ndarray,
+        labels: np.ndarray,
+        offsets: np.ndarray,
+        weights: np.ndarray,
+        n_protected: int,
+        rows_per_merge: int,
     ) -> None: ...
     def sweep(self, rows: np.ndarray, rate: float, lock_each_row: bool) -> None: ...

@@ -14,20 +14,30 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 import numpy as np
 
-cdef extern from *:
-    void __builtin_prefetch(const void *) nogil
+cdef extern from * nogil:
+    """
+    /* Asking for a line as its writer saves a second exchange with the other cores. Compilers
+     * leave that out for baseline x86-64, where CPUs that lack the instruction skip it. */
+    #ifdef __x86_64__
+    #define prefetch_to_write(address) __asm__("prefetchw %0" : : "m"(*(const char *)(address)))
+    #else
+    #define prefetch_to_write(address) __builtin_prefetch(address, 1)
+    #endif
+    """
+    void prefetch_to_write(const void *)
+    void __builtin_prefetch(const void *)
 
 cdef enum:
-    ROWS_PER_MERGE = 512
+    ROWS_AHEAD = 12  # when a row's own data are fetched
+    WEIGHTS_AHEAD = 2  # when its weights are
 
-# All that an update needs lies in one cache line.
 cdef struct Weight:
     float value
     float step
-    float shrink  # step x penalty / rows that touch it: Niu et al. (2011), equation 2.3
-    int32_t slot  # its place among the protected weights, or -1
+    float shrink  # step x penalty / rows that touch it, as in Niu et al. (2011)
+    float value_at_merge  # in a thread's copy
 
-WEIGHT = np.dtype([("value", "f4"), ("step", "f4"), ("shrink", "f4"), ("slot", "i4")])
+WEIGHT = np.dtype([(name, np.float32) for name in ("value", "step", "shrink", "value_at_merge")])
 
 
 def add_margins(const int32_t[:, ::1] leaves, const double[::1] weights, double[::1] margins):
@@ -51,28 +61,29 @@ def add_to_leaves(const int32_t[:, :] leaves, const double[::1] amounts, double[
                 totals[leaves[row, tree]] += amounts[row]
 
 
-cdef inline float residual(float margin, uint8_t label) noexcept nogil:
-    return 1 / (1 + expf(-margin)) - label
+cdef inline Weight *locate(Weight **tables, int32_t place) noexcept nogil:
+    return tables[place < 0] + place
 
 
 cdef class Hogwild:
     """Weights that any number of threads may sweep over at once.
 
-    Unprotected weights are read and written with no lock, so an update is lost now and then.
-    Protected ones are too crowded for that: each thread updates its own copy, and merges the
-    change under the lock every few hundred rows.
+    `places` says where in `weights` each row's leaves are. The protected weights come first, and
+    have negative places. The others are read and written with no lock, so an update is lost now
+    and then. The protected ones are too crowded for that: each thread updates its own copy, and
+    merges the change under the lock every `rows_per_merge` rows.
     """
 
-    cdef const int32_t[:, ::1] leaves
+    cdef const int32_t[:, ::1] places
     cdef const uint8_t[::1] labels
     cdef const float[::1] offsets
     cdef Weight[::1] weights
-    cdef const int64_t[::1] protected
+    cdef Py_ssize_t n_protected, rows_per_merge
     cdef PyThread_type_lock lock
 
-    def __cinit__(self, leaves, labels, offsets, weights):
-        self.leaves, self.labels, self.offsets, self.weights = leaves, labels, offsets, weights
-        self.protected = np.flatnonzero(weights["slot"] >= 0).astype(np.int64)
+    def __cinit__(self, places, labels, offsets, weights, n_protected, rows_per_merge):
+        self.places, self.labels, self.offsets, self.weights = places, labels, offsets, weights
+        self.n_protected, self.rows_per_merge = n_protected, rows_per_merge
         self.lock = PyThread_allocate_lock()
         if self.lock == NULL:
             raise MemoryError
@@ -83,53 +94,50 @@ cdef class Hogwild:
 
     def sweep(self, const int64_t[::1] rows, float rate, bint lock_each_row):
         """One step of SGD for each of these rows."""
-        cdef Py_ssize_t n_protected = self.protected.shape[0], n_trees = self.leaves.shape[1]
-        cdef float[:, ::1] copies = np.zeros((2, n_protected + 1), np.float32)
-        cdef float *own = &copies[0, 0]
-        cdef float *at_merge = &copies[1, 0]
-        cdef Py_ssize_t i, ahead
+        cdef Weight[::1] own = np.zeros(self.n_protected + 1, WEIGHT)
+        cdef Weight *tables[2]
+        tables[0], tables[1] = &self.weights[0] + self.n_protected, &own[self.n_protected]
+        cdef Py_ssize_t i, last = rows.shape[0] - 1
         with nogil:
             for i in range(rows.shape[0]):
-                if n_protected and i % ROWS_PER_MERGE == 0:
-                    self.merge(own, at_merge)
-                if i + 8 < rows.shape[0]:
-                    for ahead in range(0, n_trees + 15, 16):
-                        __builtin_prefetch(&self.leaves[rows[i + 8], 0] + ahead)
-                    __builtin_prefetch(&self.labels[rows[i + 8]])
-                    __builtin_prefetch(&self.offsets[rows[i + 8]])
+                if self.n_protected and i % self.rows_per_merge == 0:
+                    self.merge(&own[0])
+                self.fetch(rows[min(i + ROWS_AHEAD, last)])
                 if lock_each_row:
                     PyThread_acquire_lock(self.lock, WAIT_LOCK)
-                self.step(rows[i], rows[min(i + 1, rows.shape[0] - 1)], rate, own)
+                self.step(tables, rows[i], rows[min(i + WEIGHTS_AHEAD, last)], rate)
                 if lock_each_row:
                     PyThread_release_lock(self.lock)
-            self.merge(own, at_merge)
+            self.merge(&own[0])
+
+    cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t tree, n_trees = self.places.shape[1]
+        for tree in range(0, n_trees + 15, 16):
+            __builtin_prefetch(&self.places[row, min(tree, n_trees - 1)])
+        __builtin_prefetch(&self.labels[row])
+        __builtin_prefetch(&self.offsets[row])
 
     cdef inline void step(
-        self, Py_ssize_t row, Py_ssize_t next_row, float rate, float *own
+        self, Weight **tables, Py_ssize_t row, Py_ssize_t later_row, float rate
     ) noexcept nogil:
-        cdef const int32_t *leaves = &self.leaves[row, 0]
-        cdef const int32_t *next_leaves = &self.leaves[next_row, 0]
-        cdef Weight *weights = &self.weights[0]
+        cdef const int32_t *places = &self.places[row, 0]
+        cdef const int32_t *later_places = &self.places[later_row, 0]
         cdef Weight *weight
-        cdef float *value
         cdef float margin = self.offsets[row], error
-        cdef Py_ssize_t tree, n_trees = self.leaves.shape[1]
+        cdef Py_ssize_t tree, n_trees = self.places.shape[1]
         for tree in range(n_trees):
-            __builtin_prefetch(&weights[next_leaves[tree]])
-            weight = &weights[leaves[tree]]
-            margin += own[weight.slot] if weight.slot >= 0 else weight.value
-        error = residual(margin, self.labels[row])
+            margin += locate(tables, places[tree]).value
+        error = 1 / (1 + expf(-margin)) - self.labels[row]
         for tree in range(n_trees):
-            weight = &weights[leaves[tree]]
-            value = &own[weight.slot] if weight.slot >= 0 else &weight.value
-            value[0] -= rate * (weight.step * error + weight.shrink * value[0])
+            prefetch_to_write(locate(tables, later_places[tree]))
+            weight = locate(tables, places[tree])
+            weight.value -= rate * (weight.step * error + weight.shrink * weight.value)
 
-    cdef void merge(self, float *own, float *at_merge) noexcept nogil:
-        cdef Py_ssize_t slot
-        cdef Weight *weight
+    cdef void merge(self, Weight *own) noexcept nogil:
+        cdef Py_ssize_t i
         PyThread_acquire_lock(self.lock, WAIT_LOCK)
-        for slot in range(self.protected.shape[0]):
-            weight = &self.weights[self.protected[slot]]
-            weight.value += own[slot] - at_merge[slot]
-            own[slot] = at_merge[slot] = weight.value
+        for i in range(self.n_protected):
+            self.weights[i].value += own[i].value - own[i].value_at_merge
+            own[i] = self.weights[i]
+            own[i].value_at_merge = own[i].value
         PyThread_release_lock(self.lock)

@@ -10,7 +10,8 @@ from fact_filter.refinement._kernels import WEIGHT, Hogwild
 from fact_filter.refinement.problem import Problem, in_parts
 from fact_filter.refinement.settings import RefineSettings
 
-CROWDED_SHARE = 1 / 32
+# A weight is protected if a thread updates it more often than this between two merges.
+CROWDED_TOUCHES = 2
 # p (1 - p) of a typical row: what one row adds to the curvature of each of its leaves.
 ROW_CURVATURE = 0.125
 MIN_TOUCHES_FOR_THREADS = 1_000_000
@@ -26,21 +27,36 @@ class Descent:
         n_rows, n_trees = problem.leaves.shape
         # Without the second term, a row whose leaves are all rare would overshoot.
         steps = 1 / (ROW_CURVATURE * (counts + 2 * n_trees) + problem.penalties)
-        crowded = (problem.counts > CROWDED_SHARE * n_rows) & (mode == "hybrid")
-        self._state = np.empty(problem.n_weights, WEIGHT)
-        self._state["value"], self._state["step"] = start, steps
-        self._state["shrink"] = steps * problem.penalties / np.maximum(problem.counts, 1)
-        self._state["slot"] = np.where(crowded, np.cumsum(crowded) - 1, -1)
+        # All trees correct a common error together. Threads must merge before each has done so
+        # alone, or their sum overshoots.
+        rows_per_merge = int(np.clip(n_rows / (4 * n_trees), 32, 2048))
+        touches_per_merge = problem.counts * (rows_per_merge / n_rows)
+        crowded = (touches_per_merge > CROWDED_TOUCHES) & (mode == "hybrid")
+        self._order = np.argsort(~crowded, kind="stable")
+        places, n_crowded = problem.leaves, int(crowded.sum())
+        if n_crowded:
+            place_of = np.empty(problem.n_weights, np.int32)
+            place_of[self._order] = np.arange(problem.n_weights) - n_crowded
+            places = place_of[places]
+
+        self._state = np.zeros(problem.n_weights, WEIGHT)
+        self._state["step"] = steps[self._order]
+        shrinks = steps * problem.penalties / np.maximum(problem.counts, 1)
+        self._state["shrink"], self.weights = shrinks[self._order], start
         offsets = problem.offsets.astype(np.float32)
-        self._hogwild = Hogwild(problem.leaves, problem.labels, offsets, self._state)
+        self._hogwild = Hogwild(
+            places, problem.labels, offsets, self._state, n_crowded, rows_per_merge
+        )
 
     @property
     def weights(self) -> np.ndarray:
-        return self._state["value"].astype(np.float64)
+        weights = np.empty(len(self._order))
+        weights[self._order] = self._state["value"]
+        return weights
 
     @weights.setter
     def weights(self, weights: np.ndarray) -> None:
-        self._state["value"] = weights
+        self._state["value"] = weights[self._order]
 
     def sweep(self, rows: np.ndarray, rate: float, threads: int = 1) -> None:
         """One update for each of these rows, in their order."""

@@ -6,9 +6,7 @@ import numpy as np
 from sklearn import ensemble
 
 from fact_data.errors import DataError
-from fact_filter.model import ROLES, Estimator
-from fact_filter.model._estimate import conclude
-from fact_filter.model.regions import SOURCE
+from fact_filter.model import Estimator
 from fact_filter.refinement.leaves import smoothed
 from fact_filter.training.sample import TRUE_ENERGY, Pair, Sample
 from fact_filter.training.settings import ForestSettings
@@ -70,19 +68,11 @@ def _fit_regressor(
     return Estimator(Forest.from_estimator(grown), inputs)
 
 
-def true_disp_mm(gammas: Sample) -> np.ndarray:
-    """How far along the major axis the source lies from the centroid, positive on the tail side."""
-    centroids = gammas.rows(("cog_x", "cog_y"))
-    # The firmware knows which way is positive: ask it for the point one metre along.
-    far = conclude(False, gammas.inputs, np.full((len(centroids), len(ROLES)), 1e3))[:, 1:3]
-    return ((gammas.truth(*SOURCE) - centroids) * (far - centroids) / 1e3).sum(axis=1)
-
-
 def fit_direction(
     gammas: Sample, settings: ForestSettings, seed: int = 0, jobs: int = 0
 ) -> dict[str, Estimator]:
     """The two forests of the disp method; none if the table lacks true directions."""
-    disp_mm = true_disp_mm(gammas)
+    disp_mm = gammas.source_offsets_mm().real
     if np.isfinite(disp_mm).sum() < MIN_ROWS:
         return {}
     return {

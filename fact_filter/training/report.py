@@ -96,6 +96,7 @@ def _distributions(inputs: tuple[str, ...], samples: dict[str, Sample]) -> Figur
         if high > 30 * low > 0:
             edges = np.geomspace(low, high, 31)
             axes.set_xscale("log")
+            axes.tick_params(which="minor", labelbottom=False)
         for label, part in values.items():
             axes.stairs(np.histogram(part, edges)[0] / max(len(part), 1), edges, label=label)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)

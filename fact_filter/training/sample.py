@@ -8,7 +8,8 @@ import numpy as np
 
 from fact_data.errors import DataError
 from fact_filter.chain import MEASURED
-from fact_filter.model import INPUTS
+from fact_filter.model import INPUTS, ROLES
+from fact_filter.model._estimate import conclude
 from fact_filter.model.inputs import (
     Table,
     check_numbers,
@@ -25,6 +26,7 @@ TRUE_ENERGY = "corsika_event_header_total_energy"
 _KEPT = (*MEASURED, *SOURCE, TRUE_ENERGY)
 COLUMNS = (*_KEPT, "trigger_type", "verdict")
 VALIDATION_SHARE = 0.12
+MAX_MISS_MM = 20.0
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -76,6 +78,25 @@ class Sample:
     def available(self, inputs: Sequence[str]) -> tuple[str, ...]:
         known = ~np.isnan(self.inputs).all(axis=0)
         return tuple(name for name in inputs if known[INPUTS.index(name)])
+
+    def source_offsets_mm(self) -> np.ndarray:
+        """From each centroid to its true source, as a complex number: the real part runs along
+        the major axis, positive on the tail's side, and the imaginary part across it."""
+        centroids = self.rows(("cog_x", "cog_y"))
+        # The firmware knows which way is positive: ask it for the point one metre along.
+        far = conclude(False, self.inputs, np.full((len(centroids), len(ROLES)), 1e3))[:, 1:3]
+        to_source, axis = (
+            (points - centroids).view(np.complex64)[:, 0] for points in (self.truth(*SOURCE), far)
+        )
+        return to_source * axis.conj() / 1e3
+
+    def pointing(self) -> "Sample":
+        """Without the gammas whose axis misses their source. No cut on direction can keep those,
+        and they look like background, so forests do better without them."""
+        misses = np.zeros(len(self.has_image), bool)
+        misses[self.has_image] = np.abs(self.source_offsets_mm().imag) > MAX_MISS_MM
+        # If most miss, the table's source positions are not those of its events.
+        return self.part(~misses) if misses.sum() < len(self.inputs) / 2 else self
 
     def part(self, rows: np.ndarray | slice) -> "Sample":
         return Sample(select(self.table, rows), self.share)

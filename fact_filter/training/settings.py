@@ -44,11 +44,11 @@ def check_share(name: str, share: float) -> None:
 @dataclass(frozen=True)
 class ForestSettings:
     trees: int = 64
-    max_leaves: int | None = 512
+    max_leaves: int | None = 256
     max_depth: int | None = None
     min_leaf_rows: int = 3
     split_share: float = 0.25  # of the inputs, tried at each split
-    max_rows: int | None = 60_000  # drawn for each tree
+    max_rows: int | None = 30_000  # drawn for each tree
     kind: str = "random"  # a random forest, or extremely randomised trees
     inputs: tuple[str, ...] = SHAPE_INPUTS  # those that the tables lack are left out
 
@@ -64,8 +64,12 @@ class ForestSettings:
 class TrainSettings:
     keep: float = 1e-4
     classifier: ForestSettings = ForestSettings()
-    direction: ForestSettings = ForestSettings(trees=24, min_leaf_rows=5, split_share=0.35)
-    energy: ForestSettings = ForestSettings(trees=16, min_leaf_rows=5, split_share=0.35)
+    direction: ForestSettings = ForestSettings(
+        trees=24, max_leaves=512, min_leaf_rows=5, split_share=0.35
+    )
+    energy: ForestSettings = ForestSettings(
+        trees=16, max_leaves=512, min_leaf_rows=5, split_share=0.35
+    )
     refine: RefineSettings | None = REPRODUCIBLE
     seed: int = 0
     jobs: int = 0  # 0: all cores

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass
+from itertools import accumulate, starmap
+from typing import Any
 
 from fact_data.tables import concatenate
 from fact_filter.chain import STANDARD_CLEANING, Cleaning
@@ -50,6 +52,19 @@ class Sizes:
         return sizes
 
 
+def plan(sizes: Sizes) -> dict[str, tuple[str, int, int]]:
+    """Each sample's particle, first event and size. No two share an event."""
+    particles = ("diffuse-gamma", "proton", "gamma", "proton")
+    starts = accumulate(astuple(sizes), initial=FIRST_EVENT)
+    return dict(
+        zip(asdict(sizes), zip(particles, starts, astuple(sizes), strict=False), strict=True)
+    )
+
+
+def provenance(sizes: Sizes, site: Site) -> dict[str, Any]:
+    return {"simulated": asdict(sizes), "site": asdict(site)}
+
+
 def simulate_events(
     sizes: Sizes,
     seed: int = 0,
@@ -58,17 +73,9 @@ def simulate_events(
     jobs: int = 0,
     advance: Callable[[int], None] | None = None,
 ) -> Events:
-    def sample(particle: str, count: int, skip: int = 0) -> Sample:
-        start = FIRST_EVENT + skip
+    def sample(particle: str, start: int, count: int) -> Sample:
         chunks = simulate_chunks(particle, count, seed, site, cleaning, jobs, advance, start=start)
         return Sample(concatenate(Sample.of(chunk).table for chunk in chunks))
 
-    return Events(
-        Pair(sample("diffuse-gamma", sizes.gammas), sample("proton", sizes.background)),
-        Pair(
-            sample("gamma", sizes.held_out_gammas, sizes.gammas),
-            sample("proton", sizes.held_out_background, sizes.background),
-        ),
-        cleaning,
-        {"simulated": asdict(sizes), "site": asdict(site)},
-    )
+    gammas, background, *held_out = starmap(sample, plan(sizes).values())
+    return Events(Pair(gammas, background), Pair(*held_out), cleaning, provenance(sizes, site))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -35,6 +36,11 @@ class Events:
     cleaning: Cleaning = STANDARD_CLEANING
     origin: Mapping[str, Any] = field(default_factory=dict)  # for the model's provenance
 
+    @cached_property
+    def fitting(self) -> Pair:
+        """The training events that classifier and direction are fitted to."""
+        return Pair(self.training.signal.pointing(), self.training.background)
+
     @classmethod
     def divide(cls, pair: Pair, keep: float, most_held_out: float = MOST_HELD_OUT) -> "Events":
         """Hold out a quarter, or more of the background if `keep` needs it or it can be spared."""
@@ -57,10 +63,11 @@ class Events:
                 "give more, or raise --keep"
             )
         parts = [Pair(*samples) for samples in zip(signal, background, strict=True)]
-        for part in (parts[1], *parts[0].split_validation()):
+        events = cls(parts[0], parts[1], origin={"held_out_share": share})
+        for part in (events.held_out, *events.fitting.split_validation()):
             if not (len(part.signal.inputs) and len(part.background.inputs)):
                 raise DataError("the tables repeat a few events; training needs distinct ones")
-        return cls(parts[0], parts[1], origin={"held_out_share": share})
+        return events
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +136,13 @@ def train(
     settings: TrainSettings = DEFAULTS,
     advance: Callable[[int], None] = lambda steps: None,
 ) -> Trained:
-    fitted, validation = events.training.split_validation()
-    gammas, seed, jobs = events.training.signal, settings.seed, settings.jobs
+    fitted, validation = events.fitting.split_validation()
+    seed, jobs = settings.seed, settings.jobs
     grown = {"classifier": forests.fit_classifier(fitted, settings.classifier, seed, jobs)}
     advance(1)
-    grown |= forests.fit_direction(gammas, settings.direction, seed, jobs)
+    grown |= forests.fit_direction(events.fitting.signal, settings.direction, seed, jobs)
     advance(1)
-    grown |= forests.fit_energy(gammas, settings.energy, seed, jobs)
+    grown |= forests.fit_energy(events.training.signal, settings.energy, seed, jobs)
     advance(1)
     model = Model(
         grown,
@@ -179,5 +186,5 @@ def conclude_anew(original: Model, changed: Model, events: Events, keep: float) 
 
 def refine_model(model: Model, events: Events, keep: float, settings: RefineSettings) -> Trained:
     """Fit a model's leaves to these events, and give it fresh cuts."""
-    refined = refine_classifier(model, *events.training.split_validation(), settings)
+    refined = refine_classifier(model, *events.fitting.split_validation(), settings)
     return conclude_anew(model, refined, events, keep)

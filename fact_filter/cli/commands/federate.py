@@ -120,7 +120,7 @@ def run_site(
     keep = keep_or_default(keep, loaded.keep)
     events = read_events(signal, background, keep, signal_share, background_share, loaded)
     with progress("Rounds") as advance:
-        site = Site(loaded, Learner.of(loaded, events.training), advance)
+        site = Site(loaded, Learner.of(loaded, events.fitting), advance)
         result = site.join(server, own_keys, timeout)
     refined = conclude_anew(loaded, corrected(loaded, result.weights), events, keep)
     refined.model.save(out, force)

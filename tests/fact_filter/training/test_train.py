@@ -53,6 +53,14 @@ def test_a_rows_side_depends_on_its_numbers_not_its_place():
     assert part.triggers == pytest.approx(1200, rel=0.06)
 
 
+def test_gammas_that_miss_are_left_out_unless_the_source_is_wrong():
+    table = toy_table(True, 1000, images=1)
+    table["delta"][:100] += np.pi / 2
+    assert len(Sample.of(table).pointing().inputs) == pytest.approx(900, abs=10)
+    table["source_position_x"] += 100
+    assert len(Sample.of(table).pointing().inputs) == 1000
+
+
 def test_tables_without_truth_give_a_classifier_alone():
     signal = without(toy_table(True, 2000), "source_position_x", TRUE_ENERGY)
     pair = Pair(signal, without(toy_table(False, 2000), "timespread"))
