@@ -9,7 +9,7 @@ from fact_data import Event, PhotonEvent, Run, open_photon_stream
 from fact_data.camera import N_PIXELS, NEIGHBOURS, SAMPLE_NS, bad_pixels
 from stream_sim.core._engine import N_SAMPLES, Engine
 from stream_sim.instrument import Instrument
-from stream_sim.noise import fill_noise
+from stream_sim.noise import Noise
 from stream_sim.physics import Physics
 from stream_sim.simulator import stream_key, take_buffers
 from stream_sim.site import Site
@@ -53,7 +53,7 @@ def photon_stream_events(
     stream = open_photon_stream(path)
     instrument = Instrument(Site(bad_pixels=tuple(bad_pixels(stream.night))), Physics())
     engine, key = Engine(instrument), stream_key(seed, "photon stream")
-    fill_noise(engine, instrument, (0, 0), stream_key(seed, "noise"))
+    Noise(engine, instrument, (1, 1), stream_key(seed, "noise"))  # only its skyless trace is read
 
     def waveforms(index: int, event: PhotonEvent, samples: np.ndarray) -> Event:
         pixels, arrival_samples = _with_saturated(event)

@@ -11,7 +11,7 @@ from fact_data import PEDESTAL, PHYSICS, Event, Run
 from fact_data.camera import FOCAL_LENGTH_MM, N_PIXELS
 from stream_sim.core import _engine
 from stream_sim.instrument import Instrument
-from stream_sim.noise import fill_noise
+from stream_sim.noise import Noise
 from stream_sim.physics import Physics
 from stream_sim.site import Site, span
 
@@ -68,7 +68,9 @@ class Simulator:
         self.run = Run(instrument.calibration, night=NIGHT, run_id=1, simulated=True)
         self._keys = {particle: stream_key(seed, particle) for particle in PARTICLES}
         self._engine = _engine.Engine(instrument)
-        fill_noise(self._engine, instrument, span(self.site.sky_mhz), stream_key(seed, "noise"))
+        self._noise = Noise(
+            self._engine, instrument, span(self.site.sky_mhz), stream_key(seed, "noise")
+        )
 
     def events(
         self,
@@ -106,6 +108,7 @@ class Simulator:
     ) -> Event:
         """One event at a given moment, written into `samples`."""
         engine = self._engine
+        self._noise.prepare(index)
         engine.seed(self._keys[particle], index)
         cause, offset_rad, cone_rad = self._origin(particle, moment.sky_mhz)
         energy_gev, x_rad, y_rad, impact_m, height_m, photons, thrown = engine.make_event(

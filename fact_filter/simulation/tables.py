@@ -12,7 +12,7 @@ from fact_filter.simulation.workers import workers
 from stream_sim import Simulator, Site, new_buffer
 
 CHAIN_SAMPLES = 144  # the chain reads no later sample, so none is made
-TASK_EVENTS = 500
+TASK_EVENTS = 512
 TASKS_PER_WORKER = 16  # before results are collected, which is what bounds the memory
 MIN_PARALLEL_EVENTS = 5000  # fewer are done before a worker has started
 

@@ -7,10 +7,10 @@
 #define PION_DECAY_M_PER_GEV 55.9f
 #define FAINT_GEV 10.0f /* slower hadrons make no light, nor do their muons */
 
-/* As in FACT's open simulations, except that the background falls as E^-2.6, not E^-2.7: so do
- * the protons and helium nuclei of some TeV that trigger. */
+/* As in FACT's open simulations, except that the background falls as E^-2.65, not E^-2.7:
+ * the spectra of protons and helium harden towards E^-2.6 at the energies that trigger. */
 typedef struct { float min_gev, max_gev, index, impact_m; } spectrum;
-static const spectrum GAMMAS = {200, 50e3f, 2.7f, 270}, PROTONS = {100, 200e3f, 2.6f, 400};
+static const spectrum GAMMAS = {200, 50e3f, 2.7f, 270}, PROTONS = {100, 200e3f, 2.65f, 400};
 
 /* The number of particles above an energy, up to a factor. */
 static float flux_above(spectrum range, float gev) { return sim_pow(gev, 1 - range.index); }

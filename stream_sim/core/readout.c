@@ -68,23 +68,23 @@ static inline void digitise(const channel *in, size_t from, size_t blocks, int16
     }
 }
 
-/* The cells that the previous event was read from sit higher, the more the sooner it was. All
- * chips turn in step, so the edges fall on nearly the same sample in each. */
-typedef struct { int level, height, begin; } baseline;
+/* All chips turn in step, to within a few cells. Those cells that the previous event was read
+ * from sit higher, the more so the sooner it was. */
+typedef struct { int level, height, start_cell, previous_start_cell; } baseline;
 
 static baseline draw_baseline(sim_event *event) {
     const sim_instrument *instrument = event->instrument;
     sim_random *random = &event->random;
     const float since_ms = 1.2f + 14 * sim_exponential(random);
     const float level_mv = instrument->physics.baseline_mv * sim_normals(random).x;
-    const int begin = sim_below(random, SIM_CELLS);
+    const int start = sim_below(random, SIM_CELLS), previous = sim_below(random, SIM_CELLS);
     return (baseline){(int)lrintf(level_mv * instrument->subcounts_per_mv),
-                      (int)(14.454f / sqrtf(since_ms) * instrument->subcounts_per_mv), begin};
+                      (int)(14.454f / sqrtf(since_ms) * instrument->subcounts_per_mv), start, previous};
 }
 
-static inline void fill_baseline(baseline base, int jitter, int16_t row[PADDED]) {
+static inline void fill_baseline(baseline base, int start_cell, int16_t row[PADDED]) {
     const int16_t low = (int16_t)(base.level + SIM_SUBCOUNTS / 2), high = (int16_t)(low + base.height);
-    const uint16_t shift = (uint16_t)(2 * SIM_CELLS - base.begin - jitter);
+    const uint16_t shift = (uint16_t)(SIM_CELLS + start_cell - base.previous_start_cell);
     for (uint16_t s = 0; s < PADDED; s++)
         row[s] = (uint16_t)((uint16_t)(s + shift) % SIM_CELLS) < SIM_SAMPLES ? high : low;
 }
@@ -163,8 +163,9 @@ SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float
     for (int pixel = 0, start = 0; pixel < SIM_PIXELS; pixel++) {
         if (pixel + PREFETCH_PIXELS < SIM_PIXELS) prefetch(chosen[pixel + PREFETCH_PIXELS], n_samples);
         if (pixel % SIM_PATCH_PIXELS == 0) {
-            start = sim_below(&event->random, SIM_CELLS);
-            fill_baseline(base, sim_below(&event->random, 7) - 3, baseline_row);
+            const int jitter = sim_below(&event->random, 7);
+            start = (base.start_cell + jitter) % SIM_CELLS;
+            fill_baseline(base, start, baseline_row);
         }
         start_cells[pixel] = (int16_t)start;
         const bool lit = first_pulse[pixel] >= 0;
