@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import psutil
 
 from fact_filter.benchmark import _timing
 from fact_filter.benchmark.report import Latency, Load
-from fact_filter.benchmark.watch import watch
+from fact_filter.benchmark.watch import Tally, watch
 from fact_filter.benchmark.workload import Pool
 from fact_filter.chain import _chain
 from fact_filter.model import CompiledModel
@@ -52,7 +53,7 @@ def time_chain(model: CompiledModel, pool: Pool, seconds: float, threads: int = 
     with ThreadPoolExecutor(threads) as executor:
         try:
             results = executor.map(work, range(threads))
-            load = watch(psutil.Process(), lambda: sum(judged), seconds)
+            load = watch(psutil.Process(), lambda: Tally(time.monotonic(), sum(judged)), seconds)
         finally:
             stop.set()
         spent_us = np.concatenate(list(results)) / 1000

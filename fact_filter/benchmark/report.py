@@ -141,6 +141,7 @@ class Report(_Part):
     model: ModelFacts = ModelFacts()
     loads: Loads = {}
     transport: Name | None = None
+    workers: Count | None = None
     stages_us: Annotated[dict[Name, Amount], Field(max_length=MAX_ENTRIES)] = {}
     instructions_per_event: Positive | None = None
     layouts: Annotated[dict[Name, Layout], Field(max_length=MAX_ENTRIES)] = {}

@@ -29,6 +29,7 @@ EMULATED = (
     "An emulated run shows that the program works. Its times are the emulator's, and say nothing "
     "of the real board."
 )
+KEPT_UP, UNDISTURBED_CORES = 0.97, 0.9
 
 Cells = Mapping[str, str | float | None]
 
@@ -155,6 +156,7 @@ def _setup(report: Report) -> Cells:
         "System": machine.system,
         "Compiler": machine.compiler,
         "Camera link": report.transport,
+        "Daemon's workers": report.workers,
         "Events": report.data,
         "Bytes per event": report.event_bytes,
         "Model": model.origin,
@@ -218,8 +220,12 @@ def warnings(reports: Mapping[str, Report]) -> Iterator[str]:
     if len({report.model.digest for report in reports.values()} - {None}) > 1:
         yield "These reports were made with different models."
     for title, report in reports.items():
-        if (stream := report.load("stream")) and stream.lost:
-            yield f"{title} lost {stream.lost:,} events at 180 MB/s."
+        stream = report.load("stream")
+        if stream and (stream.lost or report.headroom(stream.mean_events_per_second) < KEPT_UP):
+            yield f"{title} did not keep up with 180 MB/s while it also played the camera."
+        chain = report.load("chain")
+        if chain and chain.cpu_cores is not None and chain.cpu_cores < UNDISTURBED_CORES:
+            yield f"{title} was busy: the chain got only {chain.cpu_cores:.0%} of a core."
         for name, layout in report.layouts.items():
             if layout.problem:
                 yield f"{title}: the layout {name} was not timed: {layout.problem}"

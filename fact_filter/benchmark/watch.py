@@ -15,47 +15,43 @@ REPEATS = 5
 SETTLING_SHARE = 0.15
 
 
-class _Reading(NamedTuple):
+class Tally(NamedTuple):
+    """So many events had their verdict at this time, which may be a moment ago."""
+
     monotonic_s: float
     events: int
-    cpu_s: float
 
 
 def watch(
-    process: psutil.Process,
-    count_events: Callable[[], int],
-    seconds: float,
-    sleep: Callable[[float], None] = time.sleep,
+    process: psutil.Process, tally: Callable[[], Tally], seconds: float, repeats: int = REPEATS
 ) -> Load:
     """The rate, its spread over equal parts of the time, and the process's use of the CPU."""
-
-    def read_after(pause_s: float) -> _Reading:
-        sleep(pause_s)
-        events, cpu = count_events(), process.cpu_times()
-        return _Reading(time.monotonic(), events, cpu.user + cpu.system)
-
-    first = read_after(SETTLING_SHARE * seconds)
-    start_unix_s = time.time()
-    readings = [first, *(read_after(seconds / REPEATS) for _ in range(REPEATS))]
+    tallies, clocks = [], []
+    for pause_s in SETTLING_SHARE * seconds, *[seconds / repeats] * repeats:
+        time.sleep(pause_s)
+        tallies.append(tally())
+        clocks.append((time.monotonic(), sum(process.cpu_times()[:2])))
     rates = [
         (after.events - before.events) / (after.monotonic_s - before.monotonic_s)
-        for before, after in itertools.pairwise(readings)
+        for before, after in itertools.pairwise(tallies)
     ]
-    last = readings[-1]
-    elapsed_s = last.monotonic_s - first.monotonic_s
+    first, last = tallies[0], tallies[-1]
+    (began_s, cpu_before_s), (ended_s, cpu_after_s) = clocks[0], clocks[-1]
     return Load(
         events_per_second=statistics.median(rates),
         slowest=min(rates),
         fastest=max(rates),
-        repeats=REPEATS,
-        start_unix_s=start_unix_s,
-        seconds=elapsed_s,
+        repeats=repeats,
+        start_unix_s=time.time() - (time.monotonic() - first.monotonic_s),
+        seconds=last.monotonic_s - first.monotonic_s,
         events=last.events - first.events,
-        cpu_cores=(last.cpu_s - first.cpu_s) / elapsed_s,
+        cpu_cores=(cpu_after_s - cpu_before_s) / (ended_s - began_s),
     )
 
 
 def idle_load(seconds: float) -> Load:
     """Nothing runs: the floor from which a meter's other readings rise."""
-    load = watch(psutil.Process(), lambda: 0, seconds)
-    return Load(events_per_second=0, start_unix_s=load.start_unix_s, seconds=load.seconds)
+    time.sleep(SETTLING_SHARE * seconds)
+    start_unix_s = time.time()
+    time.sleep(seconds)
+    return Load(events_per_second=0, start_unix_s=start_unix_s, seconds=seconds)

@@ -8,7 +8,6 @@ from fact_data import Calibration
 from fact_filter.chain import Cleaning
 from fact_filter.model import Model
 from fact_filter.simulation import simulate_table
-from fact_filter.training import forests
 from fact_filter.training.sample import Pair, Sample
 from fact_filter.training.settings import TrainSettings
 from stream_sim import new_buffer, night
@@ -44,6 +43,8 @@ def simulate_features(cleaning: Cleaning) -> Pair:
 def small_model(features: Pair) -> Model:
     """As many trees as `train` grows, but smaller. It selects nothing: even one event kept from
     a short loop would be fifty times the real share."""
+    from fact_filter.training import forests  # only this needs scikit-learn
+
     usual = TrainSettings()
     grown = {
         "classifier": forests.fit_classifier(features, usual.classifier, SEED),

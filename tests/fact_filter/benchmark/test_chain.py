@@ -1,0 +1,98 @@
+"""What is timed is what the product computes, and the sums add up."""
+
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import treeframe
+from fact_data import Event
+from fact_filter.benchmark import _timing, workload
+from fact_filter.benchmark.chain import time_chain
+from fact_filter.benchmark.layouts import time_layout
+from fact_filter.benchmark.machine import cpu_name
+from fact_filter.benchmark.watch import Tally, watch
+from fact_filter.chain import Chain, _chain
+from fact_filter.model import CompiledModel
+from tests.models import small_model, toy_pair
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return workload.simulate_pool(40)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return CompiledModel(small_model())
+
+
+def test_the_timed_chain_gives_the_products_scores_and_visits_every_stage(pool, model):
+    settings = _chain.Settings(model.model.cleaning, "baseline")
+    arrays = pool.samples, pool.start_cells
+    started_ns = time.monotonic_ns()
+    spent_ns, scores = _timing.time_events(
+        settings, _chain.Tables(pool.calibration), _chain.Workspace(), model, *arrays
+    )
+    assert spent_ns.sum() < time.monotonic_ns() - started_ns
+    assert spent_ns.sum(axis=0).all()
+    chain = Chain(pool.calibration, model.model.cleaning)
+    events = (Event(samples, cells, 1) for samples, cells in zip(*arrays, strict=True))
+    assert scores.tolist() == [model.estimate_event(chain.features(event))[0] for event in events]
+    assert len(set(scores)) > 2
+
+
+def test_threads_give_a_load_and_stages(pool, model):
+    load, stages_us = time_chain(model, pool, seconds=0.2, threads=2)
+    latency = load.latency_us
+    assert 0 < latency.p50 <= latency.p90 <= latency.p99 <= latency.max
+    assert tuple(stages_us) == _timing.STAGES
+    assert 0 < sum(stages_us.values()) <= latency.max
+
+
+def test_a_load_is_worked_out_from_the_tallies_own_times(monkeypatch):
+    now = [50.0]
+    monkeypatch.setattr(time, "sleep", lambda seconds: now.append(now[-1] + seconds))
+    monkeypatch.setattr(time, "monotonic", lambda: now[-1])
+    monkeypatch.setattr(time, "time", lambda: now[-1] + 1000)
+    process = SimpleNamespace(cpu_times=lambda: (0.2 * now[-1], 0.1 * now[-1], 99, 99))
+    tallies = iter([Tally(50, 7), Tally(52, 207), Tally(53, 217), Tally(56, 337)])
+    load = watch(process, tallies.__next__, seconds=6, repeats=3)
+    assert (load.slowest, load.events_per_second, load.fastest) == (10, 40, 100)
+    assert (load.events, load.mean_events_per_second) == (330, 55)
+    assert load.window == pytest.approx((1050, 1056))
+    assert load.cpu_cores == pytest.approx(0.3)
+
+
+def test_single_rows_get_the_batchs_outputs(model):
+    rows = toy_pair().signal.rows(model.model.forests["classifier"].inputs)
+    forest = model.forests["classifier"]
+    np.testing.assert_array_equal(_timing.predict_singly(forest, rows), forest.predict(rows))
+
+
+def test_a_layout_without_its_compiler_is_noted(model, monkeypatch, tmp_path):
+    classifier = model.model.forests["classifier"]
+    rows = toy_pair().signal.rows(classifier.inputs)
+    monkeypatch.setenv("CC", str(tmp_path / "no-compiler"))
+    monkeypatch.setenv("TREEFRAME_CACHE", str(tmp_path))
+    timed = {name: time_layout(classifier.forest, rows, name, 0.01) for name in treeframe.LAYOUTS}
+    assert "compiler" in timed["if-else"].problem
+    assert timed["if-else"].row_us is None
+    assert timed["lockstep"].row_us > 0
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "name"),
+    [
+        ("cpu family\t: 6\nmodel\t\t: 94\nmodel name\t: Core  i7-6700\n", "Core i7-6700"),
+        ("model name\t: ARMv7\nModel\t\t: Raspberry Pi 2 Model B\n", "Raspberry Pi 2 Model B"),
+        (
+            "cpu\t\t: e6500, altivec supported\nmodel\t\t: fsl,T4240RDB\n",
+            "e6500, altivec supported",
+        ),
+        ("CPU part\t: 0xd08\n", None),
+    ],
+)
+def test_cpu_name(cpuinfo, name):
+    assert cpu_name(cpuinfo) == name
