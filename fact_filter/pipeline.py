@@ -53,8 +53,11 @@ class _Child:
     def has_ended(self) -> bool:
         """Raises ChildProcessError, with the command's own message, if it ended badly."""
         status = self.process.poll()
-        if status is None or status == 0:
-            return status == 0
+        if status is None:
+            return False
+        # `stop` may catch a command on its way out, with its figures printed and no handler left.
+        if status == 0 or (status == -signal.SIGTERM and self._out.stat().st_size):
+            return True
         if status < 0:
             reason = signal.strsignal(-status)
         else:
