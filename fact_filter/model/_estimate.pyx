@@ -6,7 +6,7 @@ from libc.stdint cimport int8_t, uintptr_t
 
 import numpy as np
 
-import treeframe
+from fact_filter.model.tuned import compile_forest
 
 cdef extern from "estimate.h":
     """
@@ -41,16 +41,17 @@ cdef check_shape(array, shape):
 cdef class CompiledModel:
     """A model whose forests are machine code. Threads may share it.
 
-    The default layout suits one event at a time; "auto" suits tables.
+    The default layout suits one event at a time; "auto" suits tables. Both are those that
+    `tune compiler` found on this model of CPU, if it did.
     """
 
-    def __init__(self, model, layout="lockstep"):
+    def __init__(self, model, layout=None):
         self.model = model
         self.c = cuts_of(model)
         self.forests = {}
         cdef ff_forest *slot
         for role, estimator in model.forests.items():
-            self.forests[role] = treeframe.compile(estimator.forest, layout=layout)
+            self.forests[role] = compile_forest(model, role, layout)
             slot = &self.c.forests[<int>ROLES.index(role)]
             slot.predict = <row_function><uintptr_t>self.forests[role].row_function
             slot.context = <const void *><uintptr_t>self.forests[role].row_context

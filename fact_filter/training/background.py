@@ -54,6 +54,10 @@ class Background:
             sample.triggers,
         )
 
+    @property
+    def has_directions(self) -> bool:
+        return bool(np.isfinite(self.theta2_mm2).any())
+
     @classmethod
     def join(cls, parts: Sequence["Background"]) -> "Background":
         score, weight, theta2, region_weight = (

@@ -53,7 +53,8 @@ def best_source_cuts(
 
 
 def with_cuts(model: Model, background: Background, keep: float) -> Model:
-    """New thresholds for both modes. The on-source radius stays."""
+    """New thresholds for both modes. The on-source radius stays; without directions in
+    the background, so do that mode's threshold and share."""
     if background.triggers < triggers_needed(keep):
         raise DataError(
             f"a threshold that keeps {keep:g} needs at least {triggers_needed(keep):,} background "
@@ -62,11 +63,9 @@ def with_cuts(model: Model, background: Background, keep: float) -> Model:
     if not len(background.score):
         raise DataError("no background event has an image, so there is nothing to set a cut by")
     threshold, kept = threshold_for(background.score, background.weight, keep * background.triggers)
-    on_source = None
-    if model.on_source:
-        if np.isnan(background.theta2_mm2).all():
-            raise DataError("the on-source threshold needs cog_x, cog_y, delta and every feature")
-        on_source = source_cuts(background, keep, model.on_source.radius_mm)
+    on_source = model.on_source
+    if on_source and background.has_directions:
+        on_source = source_cuts(background, keep, on_source.radius_mm)
     if not kept or (model.on_source and not on_source):
         raise DataError(
             f"more than {keep:g} of the background shares the highest score, so no threshold keeps "

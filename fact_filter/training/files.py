@@ -9,9 +9,12 @@ import numpy as np
 from fact_data.errors import DataError
 from fact_data.streams import blaming
 from fact_data.tables import Table, iter_table, table_columns
+from fact_filter.chain import STANDARD_CLEANING
 from fact_filter.model import Model
 from fact_filter.model.inputs import n_rows
 from fact_filter.model.predict import check_columns
+from fact_filter.model.tables import check_cleaning, stated_cleaning
+from fact_filter.receiver.reading import summary_files
 from fact_filter.training.sample import COLUMNS, Pair, Sample
 from fact_filter.training.settings import check_share
 from fact_filter.training.train import LEAST_HELD_OUT, MOST_HELD_OUT, Events
@@ -20,13 +23,9 @@ MAX_ROWS = 30_000_000  # training holds them in memory, at about 200 bytes each
 
 
 def _chunks(path: Path) -> Iterator[Table]:
-    if path.is_dir():
-        from fact_filter.receiver import iter_summaries
-
-        yield from (table for _, table in iter_summaries(path))
-        return
-    present = table_columns(path)
-    yield from iter_table(path, [name for name in COLUMNS if name in present or name == "size"])
+    for file in summary_files(path) if path.is_dir() else [path]:
+        present = table_columns(file)
+        yield from iter_table(file, [name for name in COLUMNS if name in present or name == "size"])
 
 
 def iter_samples(paths: Sequence[Path], share: float = 1.0) -> Iterator[tuple[Path, Sample]]:
@@ -47,8 +46,6 @@ def read_sample(paths: Sequence[Path], share: float = 1.0) -> Sample:
         tables.append(sample.table)
         if (rows := rows + n_rows(sample.table)) > MAX_ROWS:
             raise DataError(f"{path}: training takes at most {MAX_ROWS:,} rows of each kind")
-    if not tables:
-        raise DataError(f"{paths[0]} holds no summaries")
     columns = {
         name: np.concatenate([t.get(name, np.full(n_rows(t), np.nan, np.float32)) for t in tables])
         for name in COLUMNS
@@ -69,6 +66,11 @@ def read_events(
     check_share("--keep", keep)
     if {path.resolve() for path in signal} & {path.resolve() for path in background}:
         raise ValueError("the same table is given as signal and as background")
+    paths = [*signal, *background]
+    stated = next(filter(None, map(stated_cleaning, paths)), STANDARD_CLEANING)
+    cleaning = model.cleaning if model else stated
+    for path in paths:
+        check_cleaning(path, cleaning)
     pair = Pair(read_sample(signal, signal_share), read_sample(background, background_share))
     most_held_out = MOST_HELD_OUT
     if model is not None:
@@ -84,4 +86,4 @@ def read_events(
         "background": [path.name for path in background],
         "shares_of_triggers": [signal_share, background_share],
     }
-    return replace(events, origin={**events.origin, **origin})
+    return replace(events, cleaning=cleaning, origin={**events.origin, **origin})

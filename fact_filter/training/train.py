@@ -105,7 +105,9 @@ def conclude(model: Model, held_out: Pair, keep: float) -> Trained:
     compiled = CompiledModel(model, "auto")
     background = Background.of(compiled, held_out.background)
     gammas = Gammas.of(compiled, held_out.signal)
-    if np.isfinite(gammas.theta2_mm2).any() and np.isfinite(background.theta2_mm2).any():
+    if not background.has_directions:
+        model = replace(model, on_source=None)
+    elif np.isfinite(gammas.theta2_mm2).any():
         cuts = best_source_cuts(background, keep, gammas.score, gammas.theta2_mm2)
         model = replace(model, on_source=cuts)
     model = with_cuts(model, background, keep)

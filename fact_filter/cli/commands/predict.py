@@ -29,8 +29,10 @@ def command(
     from fact_data.tables import TableWriter, iter_table, table_attributes, table_length
     from fact_filter.model import CompiledModel, Model
     from fact_filter.model.predict import predict
+    from fact_filter.model.tables import check_cleaning
 
     loaded = Model.load(model)
+    check_cleaning(table, loaded.cleaning)
     compiled, kept = CompiledModel(loaded, "auto"), 0
     attributes = table_attributes(table) | {
         "model": loaded.digest.hex(),

@@ -79,6 +79,13 @@ def test_a_flare_does_not_tighten_the_cuts():
         assert predict(compiled, quiet, on_source)["keep"].sum() == pytest.approx(200, rel=0.2)
 
 
+def test_a_table_without_directions_sets_the_shape_threshold_alone():
+    table = toy_table(False, 2000)
+    del table["cog_x"]
+    model = calibrated(table, 0.02)
+    assert (model.keep, model.on_source) == (0.02, small_model().on_source)
+
+
 def test_too_few_events_is_an_error_that_says_how_many():
     with pytest.raises(DataError, match="at least 100,000"):
         calibrated(toy_table(False, 99_999), 1e-4)

@@ -1,8 +1,15 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
+from fact_data.errors import DataError
 from fact_data.tables import read_table, write_table
+from fact_filter.chain import Cleaning
 from fact_filter.model import Model
+from fact_filter.model.inputs import select
+from fact_filter.training.calibrate import calibrate
+from fact_filter.training.files import read_events
 from tests.models import small_model, toy_table
 
 
@@ -47,6 +54,22 @@ def test_refine_changes_the_leaves_and_the_threshold(cli, files, tmp_path):
     assert new.threshold == figures["threshold"] != old.threshold
     assert figures["kept_fraction"] == pytest.approx(old.keep, abs=0.002)
     np.testing.assert_array_equal(*(m.forests["classifier"].forest.threshold for m in (old, new)))
+
+
+def test_a_model_has_the_cleaning_of_its_tables(files, tmp_path):
+    cleaning, path = Cleaning(6, 3), tmp_path / "hard.h5"
+    write_table(path, toy_table(False, 1000), asdict(cleaning))
+    assert read_events([files / "gamma.csv"], [path], 0.1).cleaning == cleaning
+    with pytest.raises(DataError, match="features --model"):
+        calibrate(small_model(), [path], 0.1)
+
+
+def test_calibrate_reads_a_receivers_folder(files, tmp_path):
+    table = read_table(files / "proton.h5")
+    for name, rows in (("a", slice(1000)), ("b", slice(1000, None))):
+        write_table(tmp_path / name / "summaries-1.h5", select(table, rows))
+    whole, parts = (calibrate(small_model(), [p], 0.02)[1] for p in (files / "proton.h5", tmp_path))
+    assert (parts["threshold"], parts["background_triggers"]) == (whole["threshold"], 3000)
 
 
 def test_bad_input_leaves_no_output(cli, files, tmp_path):
