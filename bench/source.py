@@ -43,7 +43,7 @@ class Pool:
         assert model.on_source, "the model has no cuts for a known source"
         table = simulate_table(particle, events, SEED, cleaning=model.cleaning, jobs=jobs)
         estimates = predict(CompiledModel(model), table)
-        places = estimates[DIRECTION[0]] + 1j * estimates[DIRECTION[1]]
+        places = estimates[DIRECTION[0]].astype(float) + 1j * estimates[DIRECTION[1]]
         if particle == "gamma":  # turned, so that the source is on the x axis
             places = places * np.exp(-1j * np.arctan2(table[SOURCE[1]], table[SOURCE[0]]))
         passes = (estimates["score"] >= model.on_source.threshold) & np.isfinite(places)

@@ -28,7 +28,7 @@ def blaming(path: Path) -> Iterator[None]:
         if str(error).startswith(f"{path}: "):
             raise
         raise DataError(f"{path}: {error}") from None
-    except (EOFError, zlib_ng.error, BadGzipFile) as error:
+    except (EOFError, zlib_ng.error, BadGzipFile) as error:  # type: ignore[misc]
         raise DataError(f"{path}: truncated or corrupt ({error})") from None
     except UnicodeDecodeError:
         raise DataError(f"{path}: not UTF-8 text; if it is text, save it as UTF-8") from None

@@ -13,7 +13,8 @@ from fact_filter.analysis.statistics import ALPHA, chance_of_excess
 
 STEP_S = 20.0
 # Each window's length in steps, and the chance probability below which it raises an alert.
-WINDOWS = {6: 2e-7, 15: 1.5e-6, 30: 1.2e-5, 60: 5e-6, 180: 6e-6}
+# Ten minutes get most of the allowance of false alerts: that is what a rise to 5 Crab needs.
+WINDOWS = {6: 1e-7, 15: 5e-7, 30: 1.5e-5, 60: 2e-6, 180: 3e-6}
 #: At most this share of 8-hour nights has a false alert, all windows and steps included, if the
 #: source is no brighter than its steady rate. Measured by bench/source.py.
 FALSE_ALERTS_PER_NIGHT = 0.01
@@ -102,7 +103,10 @@ class FlareDetector:
         expected = steady + ALPHA * off
         if on <= expected + 2 * math.sqrt(expected):  # calm for sure, and far cheaper to tell
             return None
-        chance = chance_of_excess(on, off, steady)
+        # Halfway to the next count, so that false alerts are as rare with few counts as with many.
+        chance = math.sqrt(
+            chance_of_excess(on, off, steady) * chance_of_excess(on + 1, off, steady)
+        )
         if chance > CALM_CHANCE:
             return None
         excess_per_hour = (on - ALPHA * off) / hours
