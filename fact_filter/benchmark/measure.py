@@ -8,25 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-import treeframe
 from fact_filter.benchmark import workload
 from fact_filter.benchmark.chain import time_chain
 from fact_filter.benchmark.daemon import time_daemon
-from fact_filter.benchmark.layouts import time_layout
+from fact_filter.benchmark.layouts import time_layouts
 from fact_filter.benchmark.machine import this_machine
 from fact_filter.benchmark.report import Loads, ModelFacts, Report
 from fact_filter.benchmark.watch import idle_load
 from fact_filter.chain import STANDARD_CLEANING
 from fact_filter.model import CompiledModel, Model
 
-LAYOUT_SHARE = 0.05  # of a load's time, for each layout
+SECONDS = 6
+# In loads' lengths: the timing of each layout, and the most to wait for the C compiler.
+LAYOUT_SHARE, BUILD_SHARE = 0.05, 10
 
 
 @dataclass(frozen=True)
 class Plan:
     model: Path | None = None
     name: str | None = None
-    seconds: float = 6  # of each load
+    seconds: float = SECONDS  # of each load
     workers: int = 1
     tcp: bool = True
 
@@ -43,7 +44,7 @@ def measure(plan: Plan, announce: Callable[[str], None] = lambda step: None) -> 
     features = workload.simulate_features(model.cleaning if model else STANDARD_CLEANING)
     model = model or workload.small_model(features)
     compiled, pool = CompiledModel(model), workload.simulate_pool()
-    event_bytes = pool.samples[0].nbytes
+    event_bytes, data = pool.samples[0].nbytes, pool.describe(model.cleaning)
 
     announce("Chain, one core")
     loads["chain"], stages_us = time_chain(compiled, pool, seconds)
@@ -62,9 +63,9 @@ def measure(plan: Plan, announce: Callable[[str], None] = lambda step: None) -> 
     classifier = model.forests["classifier"]
     forest, rows = classifier.forest, features.labelled(classifier.inputs)[0]
     rows = np.random.default_rng(workload.SEED).permutation(rows)
-    layouts = {
-        name: time_layout(forest, rows, name, LAYOUT_SHARE * seconds) for name in treeframe.LAYOUTS
-    }
+    layouts = time_layouts(
+        forest, rows, LAYOUT_SHARE * seconds, BUILD_SHARE * max(seconds, SECONDS)
+    )
     return Report(
         format="fact-filter report",
         version=1,
@@ -72,7 +73,7 @@ def measure(plan: Plan, announce: Callable[[str], None] = lambda step: None) -> 
         machine=machine,
         event_bytes=event_bytes,
         events_per_second=loads["chain"].events_per_second,
-        data=workload.DATA,
+        data=data,
         model=ModelFacts(
             digest=model.digest.hex(),
             origin=plan.model.name if plan.model else "small, made for the benchmark",

@@ -8,13 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fact_filter.benchmark.report import STREAM_BYTES_PER_S, Report
-from fact_filter.benchmark.tables import LOAD_TITLES, energy_figure, stage_title
+from fact_filter.benchmark.tables import LOAD_TITLES, Reports, energy_figure, stage_title, times
 from fact_filter.display.page import format_value, literal, new_figure
 
 BAR_INCHES, MARGIN_INCHES = 0.27, 0.9
 GROUP_GAP = 0.6  # of a bar
-
-Reports = Mapping[str, Report]
 
 
 class Bar(NamedTuple):
@@ -80,9 +78,9 @@ def throughput(reports: Reports) -> Figure | None:
             if load := report.load(name):
                 rate, megabytes = load.events_per_second, report.event_bytes / 1e6
                 span = None
-                if load.slowest is not None and load.fastest is not None:
+                if load.slowest is not None and load.fastest is not None and load.repeats != 1:
                     span = load.slowest * megabytes, load.fastest * megabytes
-                text = f"{format_value(report.headroom(rate))}\N{MULTIPLICATION SIGN}"
+                text = times(report.headroom(rate))
                 bars.append(Bar(LOAD_TITLES[name], title, rate * megabytes, text, span))
     figure = _figure(reports, {"MB/s": bars})
     if figure:

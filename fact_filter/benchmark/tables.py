@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from fact_filter.benchmark.report import Latency, Layout, LoadName, Report
+from fact_filter.benchmark.report import Latency, LoadName, Report
 from fact_filter.display.page import format_value
 
 LOAD_TITLES: dict[LoadName, str] = {
@@ -25,29 +25,34 @@ _STAGE_TITLES = {
     "derived": "Derived features",
     "forests": "Forests and verdict",
 }
-EMULATED = (
-    "An emulated run shows that the program works. Its times are the emulator's, and say nothing "
-    "of the real board."
-)
-KEPT_UP, UNDISTURBED_CORES = 0.97, 0.9
+_LAYOUT_TITLES = {
+    "row_us": "One row (µs)",
+    "rows_per_second": "In a batch (rows/s)",
+    "kilobytes": "Size (kB)",
+}
 
+Reports = Mapping[str, Report]
 Cells = Mapping[str, str | float | None]
+_Key = TypeVar("_Key")
 
 
 class Table(NamedTuple):
-    title: str
+    subject: str  # what sets it apart from others on its topic
     header: list[str]
     rows: list[list[str]]
     figures: bool = True  # as against words
 
 
-def _table(title: str, columns: Mapping[str, Cells], figures: bool = True) -> Iterator[Table]:
-    """One table with the rows that some column has, or none if there are none."""
+def _table(columns: Mapping[str, Cells], subject: str = "", figures: bool = True) -> list[Table]:
+    """One table without its empty rows and columns, or none if nothing is left."""
     labels = dict.fromkeys(label for cells in columns.values() for label in cells)
-    rows = [[label, *(cells.get(label) for cells in columns.values())] for label in labels]
-    filled = [list(map(format_value, row)) for row in rows if any(c is not None for c in row[1:])]
-    if filled:
-        yield Table(title, ["", *columns], filled, figures)
+    filled = {t: cells for t, cells in columns.items() if set(cells.values()) - {None}}
+    rows = [
+        [label, *(format_value(cells.get(label)) for cells in filled.values())]
+        for label in labels
+        if any(cells.get(label) is not None for cells in filled.values())
+    ]
+    return [Table(subject, ["", *filled], rows, figures)] if rows else []
 
 
 def by_title(reports: Sequence[Report]) -> dict[str, Report]:
@@ -64,21 +69,26 @@ def by_title(reports: Sequence[Report]) -> dict[str, Report]:
     return titled
 
 
+def times(factor: float) -> str:
+    return f"{format_value(factor)}\N{MULTIPLICATION SIGN}"
+
+
 def stage_title(stage: str) -> str:
     return _STAGE_TITLES.get(stage, stage)
 
 
 def _speed(report: Report, name: LoadName) -> Cells:
-    if (load := report.load(name)) is None:
+    if name == "idle" or (load := report.load(name)) is None:
         return {}
     rate, latency = load.events_per_second, load.latency_us or Latency()
-    has_spread = load.slowest is not None and load.fastest is not None
+    has_spread = load.repeats != 1
     # A stream of fixed rate shows no headroom, and neither does an emulator.
     has_headroom = name != "stream" and not report.machine.emulated
     return {
         "Events/s": rate,
         "Slowest repeat": load.slowest if has_spread else None,
         "Fastest repeat": load.fastest if has_spread else None,
+        "Repeats": load.repeats,
         "MB/s": rate * report.event_bytes / 1e6,
         "Times 180 MB/s": report.headroom(rate) if has_headroom else None,
         "Events lost": load.lost,
@@ -100,8 +110,6 @@ def energy_figure(report: Report, value: float | None) -> str | None:
 
 
 def _energy(report: Report, name: LoadName) -> Cells:
-    if report.load(name) is None and name not in report.energy.watts:
-        return {}
     joules, extra = (report.joules_per_event(name, above_idle) for above_idle in (False, True))
     figures = {
         "Watts": report.energy.watts.get(name),
@@ -109,34 +117,15 @@ def _energy(report: Report, name: LoadName) -> Cells:
         "mJ per event, above idle": extra and 1e3 * extra,
         "Events per joule": joules and 1 / joules,
     }
-    cells = {label: energy_figure(report, value) for label, value in figures.items()}
-    return cells | {"Watts": cells["Watts"] or "not measured"}
+    return {label: energy_figure(report, value) for label, value in figures.items()}
 
 
-def energy_basis(report: Report) -> str:
-    energy = report.energy
-    if not energy.source:
-        return energy.basis
-    joint = {"measured": " with ", "estimated": ", not measured, from ", "not measured": ": "}
-    return energy.basis + joint[energy.basis] + energy.source
-
-
-def _stages(report: Report) -> Cells:
+def _stages(report: Report, _: None) -> Cells:
     return {stage_title(stage): spent_us for stage, spent_us in report.stages_us.items()}
 
 
-def _layouts(report: Report, figure: Callable[[Layout], float | None]) -> Cells:
-    return {
-        name: "not timed" if layout.problem else figure(layout)
-        for name, layout in report.layouts.items()
-    }
-
-
-_LAYOUT_FIGURES: dict[str, Callable[[Layout], float | None]] = {
-    "One row (µs)": lambda layout: layout.row_us,
-    "In a batch (rows/s)": lambda layout: layout.rows_per_second,
-    "Size (kB)": lambda layout: layout.kilobytes,
-}
+def _layouts(report: Report, figure: str) -> Cells:
+    return {name: getattr(layout, figure) for name, layout in report.layouts.items()}
 
 
 def _setup(report: Report) -> Cells:
@@ -146,7 +135,6 @@ def _setup(report: Report) -> Cells:
     return {
         "Program": report.program,
         "Times": "emulated" if machine.emulated else "measured",
-        "Energy": energy_basis(report),
         "Date": began,
         "CPU": machine.cpu,
         "Architecture": machine.architecture,
@@ -167,65 +155,56 @@ def _setup(report: Report) -> Cells:
     }
 
 
-def load_tables(
-    reports: Mapping[str, Report], cells: Callable[[Report, LoadName], Cells], title: str
+def overview(report: Report) -> Cells:
+    """The few figures that most readers came for."""
+    if report.machine.emulated:
+        return {"Chain, events/s": f"{format_value(report.events_per_second)} (emulated)"}
+    stream, flat_out = report.load("stream"), report.load("flat_out")
+    daemon_rate = flat_out.events_per_second if flat_out else None
+    cores, joules = stream.cpu_cores if stream else None, report.joules_per_event("stream")
+    return {
+        "Chain, events/s": report.events_per_second,
+        "Daemon, events/s": daemon_rate,
+        "Daemon's headroom": daemon_rate and times(report.headroom(daemon_rate)),
+        "CPU at 180 MB/s": None if cores is None else f"{cores:.0%} of a core",
+        "mJ per event at 180 MB/s": energy_figure(report, joules and 1e3 * joules)
+        or "not measured",
+    }
+
+
+def _side_by_side(
+    reports: Reports, cells: Callable[[Report, _Key], Cells], subjects: Mapping[_Key, str]
 ) -> Iterator[Table]:
-    """One report has its loads side by side; several have a table for each load."""
+    """One report has a column for each subject; several have a table for each."""
     if len(reports) == 1:
-        [(heading, report)] = reports.items()
-        columns = {load_title: cells(report, name) for name, load_title in LOAD_TITLES.items()}
-        yield from _table(f"{title}: {heading}", {t: c for t, c in columns.items() if c})
-        return
-    for name, load_title in LOAD_TITLES.items():
-        yield from _table(f"{title}: {load_title}", {t: cells(r, name) for t, r in reports.items()})
+        [report] = reports.values()
+        yield from _table({subject: cells(report, key) for key, subject in subjects.items()})
+    else:
+        for key, subject in subjects.items():
+            yield from _table({title: cells(r, key) for title, r in reports.items()}, subject)
 
 
-def speed_tables(reports: Mapping[str, Report]) -> Iterator[Table]:
-    yield from load_tables(
-        reports, lambda r, name: {} if name == "idle" else _speed(r, name), "Speed"
-    )
+def overview_tables(reports: Reports) -> list[Table]:
+    return _table({title: overview(report) for title, report in reports.items()})
+
+
+def speed_tables(reports: Reports) -> Iterator[Table]:
+    yield from _side_by_side(reports, _speed, LOAD_TITLES)
     counted = {t: {"Instructions per event": r.instructions_per_event} for t, r in reports.items()}
-    yield from _table("Counted under emulation", counted)
+    yield from _table(counted, "Counted under emulation")
 
 
-def energy_tables(reports: Mapping[str, Report]) -> Iterator[Table]:
-    if any(report.energy.watts for report in reports.values()):
-        yield from load_tables(reports, _energy, "Energy")
+def energy_tables(reports: Reports) -> Iterator[Table]:
+    return _side_by_side(reports, _energy, LOAD_TITLES)
 
 
-def stage_tables(reports: Mapping[str, Report]) -> Iterator[Table]:
-    yield from _table("Mean time per event (µs)", {t: _stages(r) for t, r in reports.items()})
+def stage_tables(reports: Reports) -> Iterator[Table]:
+    return _side_by_side(reports, _stages, {None: "Mean per event (µs)"})
 
 
-def layout_tables(reports: Mapping[str, Report]) -> Iterator[Table]:
-    if len(reports) == 1:
-        [(heading, report)] = reports.items()
-        columns = {label: _layouts(report, figure) for label, figure in _LAYOUT_FIGURES.items()}
-        yield from _table(f"Forest layouts: {heading}", columns)
-        return
-    for label, figure in _LAYOUT_FIGURES.items():
-        yield from _table(
-            f"Forest layouts: {label}", {t: _layouts(r, figure) for t, r in reports.items()}
-        )
+def layout_tables(reports: Reports) -> Iterator[Table]:
+    return _side_by_side(reports, _layouts, _LAYOUT_TITLES)
 
 
-def setup_tables(reports: Mapping[str, Report]) -> Iterator[Table]:
-    yield from _table("Machine and method", {t: _setup(r) for t, r in reports.items()}, False)
-
-
-def warnings(reports: Mapping[str, Report]) -> Iterator[str]:
-    """What a reader must know before comparing."""
-    if any(report.machine.emulated for report in reports.values()):
-        yield EMULATED
-    if len({report.model.digest for report in reports.values()} - {None}) > 1:
-        yield "These reports were made with different models."
-    for title, report in reports.items():
-        stream = report.load("stream")
-        if stream and (stream.lost or report.headroom(stream.mean_events_per_second) < KEPT_UP):
-            yield f"{title} did not keep up with 180 MB/s while it also played the camera."
-        chain = report.load("chain")
-        if chain and chain.cpu_cores is not None and chain.cpu_cores < UNDISTURBED_CORES:
-            yield f"{title} was busy: the chain got only {chain.cpu_cores:.0%} of a core."
-        for name, layout in report.layouts.items():
-            if layout.problem:
-                yield f"{title}: the layout {name} was not timed: {layout.problem}"
+def setup_tables(reports: Reports) -> list[Table]:
+    return _table({title: _setup(report) for title, report in reports.items()}, figures=False)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fact_data import Calibration
-from fact_filter.chain import Cleaning
+from fact_data import Calibration, Event
+from fact_filter.chain import FEATURES, Chain, Cleaning
 from fact_filter.model import Model
 from fact_filter.simulation import simulate_table
 from fact_filter.training.sample import Pair, Sample
@@ -15,13 +15,18 @@ from stream_sim import new_buffer, night
 SEED = 0
 POOL_EVENTS = 200  # more than any cache holds, and little enough for a board with 1 GB
 GAMMAS, PROTONS = 2000, 4000
-DATA = f"{POOL_EVENTS} simulated triggers of a dark night, in a loop"
 
 
 class Pool(NamedTuple):
     calibration: Calibration
     samples: np.ndarray
     start_cells: np.ndarray
+
+    def describe(self, cleaning: Cleaning) -> str:
+        chain, size = Chain(self.calibration, cleaning), FEATURES.index("size")
+        events = (Event(*arrays, 0) for arrays in zip(self.samples, self.start_cells, strict=True))
+        images = sum(bool(chain.features(event)[size] > 0) for event in events)
+        return f"a loop of {len(self.samples)} simulated triggers, {images} of them with an image"
 
 
 def simulate_pool(events: int = POOL_EVENTS) -> Pool:

@@ -1,9 +1,7 @@
 """Meters that can be read while the benchmark runs. Each says what it covers."""
 
-import os
 import re
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +10,7 @@ from typing import NamedTuple
 
 from fact_data.errors import DataError
 from fact_filter.benchmark.energy.units import parse_quantity
+from fact_filter.benchmark.processes import process_group
 
 SYS_CLASS = Path("/sys/class")
 COMMAND_TIMEOUT_S = 10
@@ -106,17 +105,7 @@ def hwmon(sys_class: Path, chosen: Sequence[str] = ()) -> Meter | None:
 
 
 def _output(command: str) -> str:
-    """What a shell command prints. If it hangs, all of its pipeline is ended."""
-    with subprocess.Popen(
-        command,
-        shell=True,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
+    with process_group(["sh", "-c", command]) as process:
         try:
             output, complaint = process.communicate(timeout=COMMAND_TIMEOUT_S)
         except subprocess.TimeoutExpired:
@@ -124,9 +113,6 @@ def _output(command: str) -> str:
                 f"the meter's command did not end within {COMMAND_TIMEOUT_S} s; it must print one "
                 "reading and exit (for a logger that runs on, use --power-log)"
             ) from None
-        finally:
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
         said = (complaint or output).strip()[-200:]
         raise MeterError(f"the meter's command ended with status {process.returncode}: {said}")

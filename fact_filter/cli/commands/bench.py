@@ -43,13 +43,14 @@ def command(
     fact-filter bench crab.model --power-log meter.csv --out report
     """
     from fact_filter.benchmark.energy import EnergySource
-    from fact_filter.benchmark.measure import Plan, measure
     from fact_filter.benchmark.output import Output, key_figures
     from fact_filter.benchmark.report import Energy
     from fact_filter.benchmark.terminal import print_reports
 
     output = Output(out, force, with_json=True)
     energy = EnergySource(meter, power_command, power_log, power_log_offset, estimate_watts)
+    from fact_filter.benchmark.measure import Plan, measure  # slow, so after the checks
+
     plan = Plan(model, name, seconds, workers, tcp=not ipc)
     with energy.recording():
         report = measure(plan, lambda step: typer.echo(f"{step} ...", err=True))

@@ -10,12 +10,13 @@ import treeframe
 from fact_data import Event
 from fact_filter.benchmark import _timing, workload
 from fact_filter.benchmark.chain import time_chain
-from fact_filter.benchmark.layouts import time_layout
+from fact_filter.benchmark.layouts import time_layouts
 from fact_filter.benchmark.machine import cpu_name
 from fact_filter.benchmark.watch import Tally, watch
 from fact_filter.chain import Chain, _chain
 from fact_filter.model import CompiledModel
 from tests.models import small_model, toy_pair
+from treeframe.targets import GENERATED_LAYOUTS
 
 
 @pytest.fixture(scope="module")
@@ -71,15 +72,22 @@ def test_single_rows_get_the_batchs_outputs(model):
     np.testing.assert_array_equal(_timing.predict_singly(forest, rows), forest.predict(rows))
 
 
-def test_a_layout_without_its_compiler_is_noted(model, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("script", "build_seconds", "problem"),
+    [("exit 1", 120, "cc failed"), ("sleep 600", 0.5, "not compiled within 0.5 s")],
+)
+def test_a_failing_or_slow_compiler_costs_only_its_own_layouts(
+    model, monkeypatch, tmp_path, script, build_seconds, problem
+):
+    (tmp_path / "cc").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "cc").chmod(0o755)
+    monkeypatch.setenv("CC", str(tmp_path / "cc"))
     classifier = model.model.forests["classifier"]
     rows = toy_pair().signal.rows(classifier.inputs)
-    monkeypatch.setenv("CC", str(tmp_path / "no-compiler"))
-    monkeypatch.setenv("TREEFRAME_CACHE", str(tmp_path))
-    timed = {name: time_layout(classifier.forest, rows, name, 0.01) for name in treeframe.LAYOUTS}
-    assert "compiler" in timed["if-else"].problem
-    assert timed["if-else"].row_us is None
-    assert timed["lockstep"].row_us > 0
+    timed = time_layouts(classifier.forest, rows, 0.01, build_seconds)
+    assert tuple(timed) == treeframe.LAYOUTS
+    for name, layout in timed.items():
+        assert problem in layout.problem if name in GENERATED_LAYOUTS else layout.row_us > 0
 
 
 @pytest.mark.parametrize(

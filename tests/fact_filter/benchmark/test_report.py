@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fact_data.errors import DataError
-from fact_filter.benchmark import plots, tables
+from fact_filter.benchmark import notes, plots, tables
 from fact_filter.benchmark.energy import EnergySource
 from fact_filter.benchmark.output import key_figures
 from fact_filter.benchmark.page import report_page
@@ -117,9 +117,15 @@ def test_whatever_is_accepted_can_be_shown(tmp_path_factory, path, value):
         return
     titled = tables.by_title([report, report])
     assert len(titled) == 2
-    for make in tables.speed_tables, tables.energy_tables, tables.setup_tables:
+    for make in (
+        tables.speed_tables,
+        tables.energy_tables,
+        tables.setup_tables,
+        tables.overview_tables,
+    ):
         for table in make(titled):
             assert {len(row) for row in table.rows} == {len(table.header)}
+    assert len([*notes.energy_sources(titled), *notes.warnings(titled)]) >= 2
     json.dumps(key_figures(report), allow_nan=False)
 
 
@@ -174,14 +180,32 @@ def test_emulated_times_get_no_bar_and_no_headroom():
     assert ["Times 180 MB/s", "12", "\N{EN DASH}"] in chain.rows
 
 
+@pytest.mark.parametrize(
+    ("path", "value", "warning"),
+    [
+        ("loads.stream.lost", 1, "did not keep up"),
+        ("loads.stream.events", 1500, "did not keep up"),
+        ("loads.chain.cpu_cores", 0.5, "got 50% of a core"),
+        ("model.digest", "cd", "different models"),
+        ("data", "others", "different events"),
+        ("layouts.if-else.problem", "no compiler", "if-else (no compiler)"),
+    ],
+)
+def test_what_spoils_a_comparison_is_said(path, value, warning):
+    good = changed(FULL, "loads.stream.events", 2083)
+    [said] = notes.warnings(tables.by_title([parsed(good), parsed(changed(good, path, value))]))
+    assert warning in said
+
+
 def test_full_least_and_emulated_reports_side_by_side(cli, tmp_path):
     contents = {"a.json": METERED, "b.json": LEAST, "c.json": EMULATED}
     files = [saved(tmp_path, content, name) for name, content in contents.items()]
     result = cli.run("report", *files, "--out", tmp_path / "all.html")
     assert (result.returncode, result.stderr) == (0, "")
-    assert row_of(result.stdout, "Energy") == ["measured with a meter", *["not measured"] * 2]
-    assert row_of(result.stdout, "Instructions per event")[2] == "612,345"
-    assert tables.EMULATED in result.stdout
+    assert "Energy on pi5 was measured with a meter\n" in result.stdout
+    assert "Energy on pi4, fact-filterd was not measured\n" in result.stdout
+    assert row_of(result.stdout, "Instructions per event") == ["612,345"]
+    assert notes.EMULATED in result.stdout
     page = Html((tmp_path / "all.html").read_text())
     assert {"pi5", "pi4, fact-filterd", "pi4, fact-filterd (emulated)"} <= set(page.texts)
     assert len(page.links) == 5
