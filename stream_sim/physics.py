@@ -10,8 +10,8 @@ class Physics:
     """Air showers, optics, sensors and trigger. A `Site` holds what differs between nights."""
 
     # Electromagnetic showers: their light.
-    light_pe_per_gev: float = 6000.0  # if the mirror covered the whole ground (fit)
-    light_height_exponent: float = -0.2  # the yield grows with depth to this power
+    light_pe_per_gev: float = 6000.0  # roughly, if the mirror covered the whole ground (fit)
+    light_height_exponent: float = -0.2  # the yield goes as the depth to this power (fit)
     light_scatter: float = 0.16  # of a shower's brightness, logarithmic (fit)
     layer_scatter: float = 0.26  # of a layer's brightness at 1 TeV, logarithmic (fit)
     cone_scale: float = 1.04  # flat part of the angular distribution, in Cherenkov angles (fit)
@@ -34,14 +34,14 @@ class Physics:
     # Hadronic cascades.
     transverse_gev: float = 0.34  # per axis; the mean transverse momentum is 0.35 GeV (fit)
     splitting: float = 3.91  # a pion takes 1 / (1 + this) of what is left, on average (fit)
-    neutral_share: float = 0.365
-    thinning: float = 0.048  # at 1 TeV, particles below this share of the energy are bundled
+    neutral_share: float = 0.365  # of the pions; above 1/3, for the decays of other mesons (fit)
+    thinning: float = 0.048  # at 1 TeV, particles below this share of it are bundled (fit)
     bundle_rad: float = 0.0019  # the divergence of a bundle of sub-showers (fit)
-    muon_pe_per_m: float = 5.5  # 36 photons per metre of track at an efficiency of 8%
-    muon_share: float = 0.09  # of shower triggers: muons whose shower is too faint to see
+    muon_pe_per_m: float = 5.5  # out of 36 photons per metre of track (fit)
+    muon_share: float = 0.09  # of shower triggers: muons whose shower is too faint to see (fit)
 
     # Mirror and sensors; the latter as in FACT's CERES settings.
-    psf_mm: float = 5.21  # per axis (fit)
+    psf_mm: float = 5.21  # per axis; also takes up the geomagnetic spread of showers (fit)
     jitter_ns: float = 0.461  # of each photon (fit)
     crosstalk: float = 0.1  # further cells that a cell fires, on average
     excess_noise: float = 0.096
@@ -51,9 +51,9 @@ class Physics:
     # Trigger.
     threshold_pe: float = 18.1  # of a patch in dark sky, so that 16% of gammas trigger (fit)
     threshold_exponent: float = 0.39  # the threshold follows the sky's brightness to this power
-    patch_noise_pe: float = 1.8  # in dark sky
+    patch_noise_pe: float = 1.8  # of the clipped sum in dark sky
     shower_share: float = 0.45  # of triggers in dark sky; the others are accidents of the sky
-    trigger_sample: float = 47.8
+    trigger_sample: float = 47.8  # where in the readout the trigger falls (fit)
     # Primaries below this energy per photo-electron of threshold are counted but not followed.
     gamma_floor_gev_per_pe: float = 12.0
     proton_floor_gev_per_pe: float = 20.0

@@ -106,7 +106,7 @@ class Simulator:
         samples: np.ndarray,
         valid_samples: int = N_SAMPLES,
     ) -> Event:
-        """One event at a given moment, written into `samples`."""
+        """One event, written into `samples`. The moment's sky must be in the site's range."""
         engine = self._engine
         self._noise.prepare(index)
         engine.seed(self._keys[particle], index)

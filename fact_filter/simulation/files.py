@@ -49,7 +49,7 @@ def write_raw(
     progress: Callable[[int], None],
     overwrite: bool,
 ) -> dict[str, int]:
-    """Write raw FITS. One core makes 3 GB a second, which is more than a disk takes."""
+    """Write raw FITS. One core makes more than a disk takes, so there are no workers."""
     buffer = new_buffer()
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     needed_gb, free_gb = events * buffer.nbytes / 1e9, shutil.disk_usage(folder).free / 1e9

@@ -21,8 +21,10 @@ cdef extern from "sim.h" nogil:
 
     ctypedef struct sim_physics:
         float light_pe_per_gev, light_height_exponent, light_scatter, layer_scatter
-        float cone_scale, cone_tail, cone_rim, cone_ageing, profile_slope, maximum_shift, maximum_scatter
-        float lateral_m, lateral_halo, lateral_age_exponent, wander_m, axis_scatter_rad, lag_ns, lag_ns_per_m
+        float cone_scale, cone_tail, cone_rim, cone_ageing
+        float profile_slope, maximum_shift, maximum_scatter
+        float lateral_m, lateral_halo, lateral_age_exponent, wander_m, axis_scatter_rad
+        float lag_ns, lag_ns_per_m
         float transverse_gev, splitting, neutral_share, thinning, bundle_rad
         float muon_pe_per_m, psf_mm, jitter_ns
         float excess_noise, fast_afterpulse, slow_afterpulse
@@ -70,14 +72,13 @@ cdef extern from "sim.h" nogil:
 
     sim_random sim_stream(uint64_t key, uint64_t index)
     float sim_uniform(sim_random *)
-    int sim_pixel_at(const sim_instrument *, sim_point)
     bint sim_make_event(sim_event *, const sim_conditions *, sim_truth *)
     void sim_take_photons(sim_event *, const int16_t *, const float *, int, float, float, float)
     void sim_make_sky_trace(sim_event *, float, float *, int)
     void sim_read_out(sim_event *, const sim_noise *, float, int, int16_t *, int16_t *)
 
 cdef extern from "detector.h":
-    pass
+    int sim_pixel_at(const sim_instrument *, sim_point)
 
 N_SAMPLES, RING, SUBCOUNTS, GRID = SIM_SAMPLES, SIM_RING, SIM_SUBCOUNTS, SIM_GRID
 PULSE_SAMPLES, PULSE_PHASES, PULSE_ZEROS = SIM_PULSE_SAMPLES, SIM_PULSE_PHASES, SIM_PULSE_ZEROS
@@ -175,7 +176,7 @@ cdef class Engine:
                      float from_ns, float to_ns):
         cdef int i, count = len(pixels)
         for i in range(count):
-            if not 0 <= pixels[i] < SIM_PIXELS or len(times_ns) != count:
+            if len(times_ns) != count or not 0 <= pixels[i] < SIM_PIXELS:
                 raise ValueError("every photon needs a time and a pixel of the camera")
         sim_take_photons(self.event, &pixels[0] if count else NULL,
                          &times_ns[0] if count else NULL, count, sky_mhz, from_ns, to_ns)

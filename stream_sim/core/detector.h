@@ -16,7 +16,8 @@
 #define SIM_READOUT_NS (SIM_SAMPLES * SIM_SAMPLE_NS)
 
 /* The live pixel at this place, or -1. Centres lie where row + half column is odd. */
-static inline int sim_pixel_at(const sim_instrument *instrument, sim_point mm) {
+static inline int sim_pixel_at(const sim_instrument *instrument, sim_point mm)
+{
     if (!(sim_norm2(mm) < 200 * 200)) return -1;
     const float x = mm.x * (1 / 4.75f) + SIM_GRID / 2, y = mm.y * (1 / 8.22724f) + SIM_GRID / 2;
     const int row = (int)y, column = (int)x, odd = (row + column) & 1;
@@ -26,20 +27,23 @@ static inline int sim_pixel_at(const sim_instrument *instrument, sim_point mm) {
     return instrument->pixel_grid[(row + upper) * SIM_GRID + column + (upper == odd)];
 }
 
-static inline void sim_push_pulse(sim_event *event, int pixel, float time_ns, float pe) {
+static inline void sim_push_pulse(sim_event *event, int pixel, float time_ns, float pe)
+{
     if (event->n_pulses < SIM_MAX_PULSES)
         event->pulses[event->n_pulses++] = (sim_pulse){time_ns, pe, pixel, -1};
 }
 
 /* Crosstalk: the number of cells that one photon fires, at this quantile. */
-static inline int sim_cells_fired(const sim_instrument *instrument, float quantile) {
+static inline int sim_cells_fired(const sim_instrument *instrument, float quantile)
+{
     int cells = 1;
     while (cells < SIM_MAX_CELLS_FIRED && quantile > instrument->cells_fired[cells - 1]) cells++;
     return cells;
 }
 
 /* An avalanche and its afterpulses, which are smaller while the cell recovers. */
-static inline void sim_fire(sim_event *event, int pixel, float time_ns, int cells, float weight) {
+static inline void sim_fire(sim_event *event, int pixel, float time_ns, int cells, float weight)
+{
     const sim_instrument *instrument = event->instrument;
     const sim_physics *physics = &instrument->physics;
     float pe = 0;
@@ -58,7 +62,8 @@ static inline void sim_fire(sim_event *event, int pixel, float time_ns, int cell
 
 /* A Cherenkov photon (or a bunch of `weight`) that makes a photo-electron if it meets a pixel. */
 static inline void sim_detect(sim_event *event, sim_point direction_rad, float time_ns,
-                              float weight) {
+                              float weight)
+{
     const sim_instrument *instrument = event->instrument;
     uint64_t bits = sim_bits(&event->random);
     const float chance = (float)(int32_t)(bits >> 40) * 0x1p-24f;

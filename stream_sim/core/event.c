@@ -4,14 +4,16 @@
 /* A site at which nothing triggers must not hang the simulator. */
 enum { MAX_TRIES = 1000000 };
 
-static void clear(sim_event *event) {
+static void clear(sim_event *event)
+{
     event->n_pulses = 0;
     event->photons = 0;
     memset(event->level, 0, sizeof event->level);
 }
 
 /* Most primaries end here, before they have cost a single photon. */
-static void throw_shower(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+static void throw_shower(sim_event *event, const sim_conditions *conditions, sim_truth *truth)
+{
     sim_throw(event, conditions, truth);
     const float expected = sim_expect_light(event);
     if (expected < conditions->threshold_pe) return;
@@ -19,7 +21,8 @@ static void throw_shower(sim_event *event, const sim_conditions *conditions, sim
     sim_emit_muons(event);
 }
 
-static bool wait_for_trigger(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+static bool wait_for_trigger(sim_event *event, const sim_conditions *conditions, sim_truth *truth)
+{
     sim_fill_air(&event->air, &event->instrument->physics, conditions->cos_zenith);
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         event->n_pulses = 0;
@@ -33,7 +36,8 @@ static bool wait_for_trigger(sim_event *event, const sim_conditions *conditions,
     return false;
 }
 
-bool sim_make_event(sim_event *event, const sim_conditions *conditions, sim_truth *truth) {
+bool sim_make_event(sim_event *event, const sim_conditions *conditions, sim_truth *truth)
+{
     clear(event);
     *truth = (sim_truth){truth->cause, NAN, NAN, NAN, 0, {NAN, NAN}, 0};
     if (truth->cause == SIM_ACCIDENTAL)
@@ -49,7 +53,8 @@ bool sim_make_event(sim_event *event, const sim_conditions *conditions, sim_trut
 /* Photons extracted from a real event between two times. They include that window's sky,
  * crosstalk and afterpulses, so ours stay outside it. */
 void sim_take_photons(sim_event *event, const int16_t *pixels, const float *times_ns, int count,
-                      float sky_mhz, float from_ns, float to_ns) {
+                      float sky_mhz, float from_ns, float to_ns)
+{
     clear(event);
     for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
         const int before = event->n_pulses;

@@ -5,7 +5,8 @@
 #define CRITICAL_GEV 0.081f
 #define LAYER_DEPTH (SIM_GROUND_DEPTH / SIM_LAYERS)
 
-void sim_fill_air(sim_air *air, const sim_physics *physics, float cos_zenith) {
+void sim_fill_air(sim_air *air, const sim_physics *physics, float cos_zenith)
+{
     air->cos_zenith = cos_zenith;
     for (int k = 0; k <= SIM_LAYERS; k++) {
         const float depth = sim_max(sim_min((float)k, SIM_LAYERS - 0.3f), 0.2f) * LAYER_DEPTH;
@@ -17,7 +18,8 @@ void sim_fill_air(sim_air *air, const sim_physics *physics, float cos_zenith) {
         const float transmission = sim_exp(-(SIM_GROUND_DEPTH - depth) / cos_zenith / 1800);
         air->depth[k] = depth / cos_zenith;
         air->distance_m[k] = distance_m;
-        air->cone_rad[k] = physics->cone_scale * sqrtf(2 * sim_refractivity(distance_m * cos_zenith));
+        air->cone_rad[k] =
+            physics->cone_scale * sqrtf(2 * sim_refractivity(distance_m * cos_zenith));
         /* In thin air fewer electrons are above the Cherenkov threshold, and they stray further. */
         air->yield[k] = physics->light_pe_per_gev * SIM_MIRROR_M2 * transmission *
                         sim_pow(depth / 300, physics->light_height_exponent) * LAYER_DEPTH /
@@ -28,7 +30,8 @@ void sim_fill_air(sim_air *air, const sim_physics *physics, float cos_zenith) {
 }
 
 /* Radiation lengths from the first interaction to the maximum. */
-static float mean_maximum(const sim_physics *physics, const sim_track *shower) {
+static float mean_maximum(const sim_physics *physics, const sim_track *shower)
+{
     return sim_max(sim_log(shower->energy_gev / CRITICAL_GEV) + physics->maximum_shift, 1);
 }
 
@@ -37,9 +40,11 @@ static float mean_maximum(const sim_physics *physics, const sim_track *shower) {
  * a rim, which is the hump of the light pool. */
 SIM_VECTORISED static void light_by_layer(const sim_air *restrict air, const sim_physics *physics,
                                           const sim_track *shower, float maximum, float gev,
-                                          float *restrict light) {
+                                          float *restrict light)
+{
     const float shape = physics->profile_slope * maximum;
-    const float mean_tail = physics->cone_tail, ageing = physics->cone_ageing, rim = physics->cone_rim;
+    const float mean_tail = physics->cone_tail, ageing = physics->cone_ageing,
+                rim = physics->cone_rim;
     const float peak = gev * physics->profile_slope / sqrtf(2 * SIM_PI * shape) / SIM_PI;
     const float impact_m2 = sim_norm2(shower->core_m), start = shower->depth;
     const float per_depth = 1 / (maximum * SIM_RADIATION_LENGTH);
@@ -47,18 +52,21 @@ SIM_VECTORISED static void light_by_layer(const sim_air *restrict air, const sim
         const float since = (air->depth[k] - start) * per_depth;
         const float age = 0.5f * (since + fabsf(since)) + 1e-6f;
         const float log_age = sim_log(age), tail = 0.1f + mean_tail * sim_exp(ageing * log_age);
-        const float pool_m2 = air->cone_rad[k] * air->distance_m[k] * air->cone_rad[k] * air->distance_m[k];
+        const float pool_m2 =
+            air->cone_rad[k] * air->distance_m[k] * air->cone_rad[k] * air->distance_m[k];
         const float spread_m2 = air->lateral_m[k] * air->lateral_m[k];
         const float angle = sqrtf((impact_m2 + spread_m2) / pool_m2); /* 1 on the cone */
         const float outside = 0.5f * (angle - 1 + fabsf(angle - 1));
         const float from_cone = (angle - 1) * 4;
         light[k] = peak * air->yield[k] * sim_exp(shape * (log_age + 1 - age) - outside / tail) *
-                   (1 + rim / (1 + from_cone * from_cone)) / (pool_m2 * (1 + outside) * (1 + 2 * tail));
+                   (1 + rim / (1 + from_cone * from_cone)) /
+                   (pool_m2 * (1 + outside) * (1 + 2 * tail));
     }
 }
 
 /* Lets each shower fluctuate, and returns the photons expected in or near the camera. */
-float sim_expect_light(sim_event *event) {
+float sim_expect_light(sim_event *event)
+{
     const sim_physics *physics = &event->instrument->physics;
     const sim_air *air = &event->air;
     float total = 0;
@@ -66,13 +74,16 @@ float sim_expect_light(sim_event *event) {
         const sim_track *shower = &event->cascade.showers[i];
         const sim_point luck = sim_normals(&event->random);
         const float maximum = mean_maximum(physics, shower) + physics->maximum_scatter * luck.x;
-        const float gev = shower->energy_gev * shower->weight * event->instrument->optical_efficiency *
+        const float gev = shower->energy_gev * shower->weight *
+                          event->instrument->optical_efficiency *
                           sim_exp(physics->light_scatter * luck.y);
         float *light = event->light[i];
         light_by_layer(air, physics, shower, sim_max(maximum, 1), gev, light);
         for (int k = 0; k < SIM_LAYERS; k++) {
-            const float reach_m = (SIM_CAMERA_RAD + 0.004f) * air->distance_m[k] + 2 * air->lateral_m[k];
-            const sim_point place_m = sim_along(shower->core_m, shower->direction_rad, air->distance_m[k]);
+            const float reach_m =
+                (SIM_CAMERA_RAD + 0.004f) * air->distance_m[k] + 2 * air->lateral_m[k];
+            const sim_point place_m =
+                sim_along(shower->core_m, shower->direction_rad, air->distance_m[k]);
             light[k] = sim_norm2(place_m) < reach_m * reach_m ? light[k] : 0;
             total += light[k];
         }
@@ -81,7 +92,8 @@ float sim_expect_light(sim_event *event) {
 }
 
 static void emit_layer(sim_event *event, const sim_track *shower, int k, sim_point core_m,
-                       float lateral_m, int photons, float weight) {
+                       float lateral_m, int photons, float weight)
+{
     const sim_instrument *instrument = event->instrument;
     const sim_physics *physics = &instrument->physics;
     const float *edge = &event->air.inverse_edge_m[k];
@@ -90,7 +102,9 @@ static void emit_layer(sim_event *event, const sim_track *shower, int k, sim_poi
         uint64_t bits = sim_bits(&event->random);
         const float per_m = edge[0] + (edge[1] - edge[0]) * (float)(int32_t)(bits >> 54) * 0x1p-10f;
         /* A mixture of widths gives the narrow core and the wide halo. */
-        const float width_m = lateral_m * (1 + physics->lateral_halo * (sim_quantile(instrument->exponential, &bits) - 1));
+        const float width_m =
+            lateral_m *
+            (1 + physics->lateral_halo * (sim_quantile(instrument->exponential, &bits) - 1));
         sim_point place_m = core_m;
         place_m.x += width_m * sim_quantile(instrument->normal, &bits);
         place_m.y += width_m * sim_quantile(instrument->normal, &bits);
@@ -103,7 +117,8 @@ static void emit_layer(sim_event *event, const sim_track *shower, int k, sim_poi
 }
 
 /* One Poisson process runs through all layers of all showers. */
-void sim_emit_showers(sim_event *event, float expected) {
+void sim_emit_showers(sim_event *event, float expected)
+{
     const sim_instrument *instrument = event->instrument;
     const sim_physics *physics = &instrument->physics;
     const sim_air *air = &event->air;
@@ -113,7 +128,8 @@ void sim_emit_showers(sim_event *event, float expected) {
         const sim_track *shower = &event->cascade.showers[i];
         const float maximum_depth = mean_maximum(physics, shower) * SIM_RADIATION_LENGTH;
         /* The fewer the particles, the less they average out. */
-        const float graininess = sim_pow(sim_max(shower->energy_gev * shower->weight, 100) / 1e3f, -0.3f);
+        const float graininess =
+            sim_pow(sim_max(shower->energy_gev * shower->weight, 100) / 1e3f, -0.3f);
         const float clumping = physics->layer_scatter * graininess;
         const float start_m = sim_distance_m(shower->depth, air->cos_zenith);
         const float bundle_rad = physics->bundle_rad * sqrtf(1 - 1 / sim_max(shower->weight, 1));
@@ -132,7 +148,8 @@ void sim_emit_showers(sim_event *event, float expected) {
             const float flown_m = sim_max(start_m - air->distance_m[k], 0);
             const float age = sim_max(air->depth[k] - shower->depth, 1) / maximum_depth;
             const float lateral_m = air->lateral_m[k] * sim_pow(age, physics->lateral_age_exponent);
-            sim_point core_m = sim_along(shower->core_m, tilt, physics->axis_scatter_rad * graininess * flown_m);
+            sim_point core_m =
+                sim_along(shower->core_m, tilt, physics->axis_scatter_rad * graininess * flown_m);
             core_m.x += physics->wander_m * graininess * sim_quantile(instrument->normal, &bits);
             core_m.y += physics->wander_m * graininess * sim_quantile(instrument->normal, &bits);
             emit_layer(event, shower, k, core_m, lateral_m + bundle_rad * flown_m, photons, weight);

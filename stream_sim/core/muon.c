@@ -1,4 +1,5 @@
-/* The light of muons: a ring if one hits the mirror, an arc if it passes by (Vacanti et al. 1994). */
+/* The light of muons: a ring if one hits the mirror, an arc if it passes by (Vacanti et al. 1994).
+ */
 #include "air.h"
 #include "detector.h"
 
@@ -7,12 +8,14 @@
 #define REACH_M 130.0f     /* the light of more distant ones misses the mirror */
 
 /* The squared Cherenkov angle; negative below the threshold. */
-static float cone_rad2(float energy_gev, float height_m) {
+static float cone_rad2(float energy_gev, float height_m)
+{
     const float slowness = MUON_MASS_GEV / energy_gev;
     return 2 * sim_refractivity(height_m) - slowness * slowness;
 }
 
-static void emit_muon(sim_event *event, const sim_track *muon) {
+static void emit_muon(sim_event *event, const sim_track *muon)
+{
     const sim_instrument *instrument = event->instrument;
     sim_random *random = &event->random;
     const float radius_m = SIM_MIRROR_RADIUS_M, cos_zenith = event->air.cos_zenith;
@@ -30,7 +33,8 @@ static void emit_muon(sim_event *event, const sim_track *muon) {
     if (distance_m > born_m) return;
 
     const float slowness = MUON_MASS_GEV / muon->energy_gev;
-    const float path_m = muon->delay_m + impact_m * cone_rad / 2 + born_m * slowness * slowness / 2 +
+    const float path_m = muon->delay_m + impact_m * cone_rad / 2 +
+                         born_m * slowness * slowness / 2 +
                          sim_refraction_m(distance_m, cos_zenith);
     const float scattering_rad = 0.0136f / muon->energy_gev * sqrtf(2 * radius_m / cone_rad / 370);
     /* Each azimuth gets light in proportion to its chord across the mirror. */
@@ -47,12 +51,14 @@ static void emit_muon(sim_event *event, const sim_track *muon) {
         if (sim_uniform(random) * 2 * radius_m > chord_m) continue;
         const sim_point outwards = {cosf(to_muon + azimuth), sinf(to_muon + azimuth)};
         const sim_point on_ring = sim_along(muon->direction_rad, outwards, cone_rad);
-        sim_detect(event, sim_along(on_ring, sim_normals(random), scattering_rad), path_m * SIM_NS_PER_M, 1);
+        sim_detect(event, sim_along(on_ring, sim_normals(random), scattering_rad),
+                   path_m * SIM_NS_PER_M, 1);
     }
 }
 
 /* A thinned pion stands for several, and their muons do not fly together. */
-void sim_emit_muons(sim_event *event) {
+void sim_emit_muons(sim_event *event)
+{
     sim_random *random = &event->random;
     for (int i = 0; i < event->cascade.n_decays; i++) {
         const sim_track *pion = &event->cascade.decays[i];
@@ -69,7 +75,8 @@ void sim_emit_muons(sim_event *event) {
 }
 
 /* A muon that passes close to the mirror triggers alone, however small its shower was. */
-void sim_throw_lone_muon(sim_event *event, sim_truth *truth) {
+void sim_throw_lone_muon(sim_event *event, sim_truth *truth)
+{
     sim_random *random = &event->random;
     sim_track muon = {.weight = 1, .depth = 200};
     /* Decays and losses flatten their spectrum below some 10 GeV. */

@@ -8,10 +8,15 @@
 
 #define SIM_PI 3.14159265f
 
-typedef struct { uint64_t state; } sim_random;
-typedef struct { float x, y; } sim_point;
+typedef struct {
+    uint64_t state;
+} sim_random;
+typedef struct {
+    float x, y;
+} sim_point;
 
-static inline sim_point sim_along(sim_point from, sim_point step, float times) {
+static inline sim_point sim_along(sim_point from, sim_point step, float times)
+{
     return (sim_point){from.x + step.x * times, from.y + step.y * times};
 }
 
@@ -20,7 +25,8 @@ static inline float sim_max(float a, float b) { return a > b ? a : b; }
 static inline float sim_min(float a, float b) { return a < b ? a : b; }
 
 /* Good to 1e-5 and, unlike the C library's, vectorised in loops. Tiny beyond -60. */
-static inline float sim_exp(float x) {
+static inline float sim_exp(float x)
+{
     const float twos = x * 1.44269504f;
     int32_t whole = (int32_t)(twos + 16384.5f) - 16384;
     const float f = twos - (float)whole;
@@ -32,7 +38,8 @@ static inline float sim_exp(float x) {
 }
 
 /* Good to 1e-5, for positive x. */
-static inline float sim_log(float x) {
+static inline float sim_log(float x)
+{
     int32_t bits;
     memcpy(&bits, &x, sizeof bits);
     const int32_t twos = (bits - 0x3f3504f3) >> 23; /* leaves a mantissa within sqrt(2) of 1 */
@@ -42,12 +49,14 @@ static inline float sim_log(float x) {
     return (float)twos * 0.69314718f + s * (2 + s2 * (0.6666667f + s2 * 0.408f));
 }
 
-static inline float sim_pow(float base, float exponent) {
+static inline float sim_pow(float base, float exponent)
+{
     return sim_exp(exponent * sim_log(base));
 }
 
 /* SplitMix64 (Steele, Lea and Flood 2014). */
-static inline uint64_t sim_bits(sim_random *random) {
+static inline uint64_t sim_bits(sim_random *random)
+{
     uint64_t z = random->state += 0x9e3779b97f4a7c15u;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
     z = (z ^ z >> 27) * 0x94d049bb133111ebu;
@@ -55,7 +64,8 @@ static inline uint64_t sim_bits(sim_random *random) {
 }
 
 /* Mixed twice, so that no two keys and indices are related in a simple way. */
-static inline sim_random sim_stream(uint64_t key, uint64_t index) {
+static inline sim_random sim_stream(uint64_t key, uint64_t index)
+{
     sim_random random = {index};
     random.state = key ^ sim_bits(&random);
     random.state = sim_bits(&random);
@@ -63,18 +73,21 @@ static inline sim_random sim_stream(uint64_t key, uint64_t index) {
 }
 
 /* Strictly between 0 and 1. */
-static inline float sim_uniform(sim_random *random) {
+static inline float sim_uniform(sim_random *random)
+{
     return ((float)(int32_t)(sim_bits(random) >> 41) + 0.5f) * 0x1p-23f;
 }
 
-static inline int sim_below(sim_random *random, int limit) {
+static inline int sim_below(sim_random *random, int limit)
+{
     return (int)((sim_bits(random) >> 32) * (uint64_t)limit >> 32);
 }
 
 static inline float sim_exponential(sim_random *random) { return -sim_log(sim_uniform(random)); }
 
 /* Uniform within the unit circle, its centre excepted. */
-static inline sim_point sim_in_disc(sim_random *random) {
+static inline sim_point sim_in_disc(sim_random *random)
+{
     for (;;) {
         const uint64_t bits = sim_bits(random);
         const sim_point p = {(float)(int32_t)(bits | 1) * 0x1p-31f,
@@ -84,7 +97,8 @@ static inline sim_point sim_in_disc(sim_random *random) {
 }
 
 /* Two independent standard normals, by Marsaglia's polar method. */
-static inline sim_point sim_normals(sim_random *random) {
+static inline sim_point sim_normals(sim_random *random)
+{
     const sim_point p = sim_in_disc(random);
     const float r2 = sim_norm2(p);
     return sim_along((sim_point){0, 0}, p, sqrtf(-2 * sim_log(r2) / r2));
@@ -93,7 +107,8 @@ static inline sim_point sim_normals(sim_random *random) {
 /* Photons are many and their far tails do not matter, so one draw serves six table look-ups. */
 enum { SIM_QUANTILES = 1024 };
 
-static inline float sim_quantile(const float table[SIM_QUANTILES], uint64_t *bits) {
+static inline float sim_quantile(const float table[SIM_QUANTILES], uint64_t *bits)
+{
     const float value = table[*bits % SIM_QUANTILES];
     *bits /= SIM_QUANTILES;
     return value;

@@ -8,12 +8,14 @@ enum { BLOCK = 16, PADDED = 304, PREFETCH_PIXELS = 3, CACHE_LINE = 32 /* int16 *
 /* Adds a pulse that starts at this sample, which may lie outside the trace. The shape's leading
  * zeros let the loop begin on a whole vector. */
 static inline void add_pulse(const sim_instrument *instrument, float *restrict trace, int length,
-                             float sample, float pe) {
+                             float sample, float pe)
+{
     sample -= SIM_PULSE_ZEROS;
     if (!(sample > 1 - SIM_PULSE_SAMPLES && sample < (float)(length - SIM_PULSE_ZEROS))) return;
     const int fine = (int)((sample + SIM_PULSE_SAMPLES) * SIM_PULSE_PHASES);
     const int start = fine / SIM_PULSE_PHASES - SIM_PULSE_SAMPLES;
-    const int first = start < 0 ? 0 : (start + SIM_PULSE_ZEROS - 1) / SIM_PULSE_ZEROS * SIM_PULSE_ZEROS;
+    const int first =
+        start < 0 ? 0 : (start + SIM_PULSE_ZEROS - 1) / SIM_PULSE_ZEROS * SIM_PULSE_ZEROS;
     const int end = start + SIM_PULSE_SAMPLES < length ? start + SIM_PULSE_SAMPLES : length;
     const float *restrict shape =
         instrument->pulse + fine % SIM_PULSE_PHASES * SIM_PULSE_SAMPLES + (first - start);
@@ -21,21 +23,25 @@ static inline void add_pulse(const sim_instrument *instrument, float *restrict t
     for (ptrdiff_t s = 0; s < end - first; s++) trace[s] += pe * shape[s];
 }
 
-void sim_add_pulse(const sim_instrument *instrument, float *trace, int length, float sample, float pe) {
+void sim_add_pulse(const sim_instrument *instrument, float *trace, int length, float sample,
+                   float pe)
+{
     add_pulse(instrument, trace, length, sample, pe);
 }
 
 /* The light in one pixel, in subcounts. Its delay and the uneven spacing of the cells shift
  * each pulse by what the calibration will take back. */
 static inline void shape_pulses(const sim_event *event, int pixel, int first, int start_cell,
-                                int length, int16_t *restrict light) {
+                                int length, int16_t *restrict light)
+{
     const sim_instrument *instrument = event->instrument;
     const float *cell_time = instrument->cell_time_samples + pixel / SIM_PATCH_PIXELS * SIM_CELLS;
     float trace[PADDED];
-    for (int s = 0; s < length; s++) trace[s] = 0;
+    memset(trace, 0, (size_t)length * sizeof *trace);
     for (int i = first; i >= 0; i = event->pulses[i].next) {
         float sample = event->pulses[i].time_ns / SIM_SAMPLE_NS + instrument->delay_samples[pixel];
-        const int cell = start_cell + (int)sim_min(sim_max(sample + 2, 0), SIM_SAMPLES);
+        const float rising_edge = sim_min(sim_max(sample + 2, 0), SIM_SAMPLES);
+        const int cell = start_cell + (int)rising_edge;
         sample += cell_time[cell % SIM_CELLS] - cell_time[start_cell];
         add_pulse(instrument, trace, length, sample, event->pulses[i].pe);
     }
@@ -47,7 +53,9 @@ static inline void shape_pulses(const sim_event *event, int pixel, int first, in
 }
 
 /* The two stretches of noise in a pixel. */
-typedef struct { const int16_t *a, *b; } stretches;
+typedef struct {
+    const int16_t *a, *b;
+} stretches;
 
 /* All that goes into one pixel's samples. */
 typedef struct {
@@ -56,12 +64,15 @@ typedef struct {
     int16_t level, gain, offset;
 } channel;
 
-static inline void digitise(const channel *in, size_t from, size_t blocks, int16_t *restrict out) {
+static inline void digitise(const channel *in, size_t from, size_t blocks, int16_t *restrict out)
+{
     for (size_t i = 0; i < blocks * BLOCK; i++) {
         const size_t s = from + i;
-        const int16_t signal = (int16_t)(in->light[s] + in->noise.a[s] + in->noise.b[s] - in->level);
+        const int16_t signal =
+            (int16_t)(in->light[s] + in->noise.a[s] + in->noise.b[s] - in->level);
         const int16_t extra = (int16_t)(signal * (int16_t)(in->gain + in->cell_gain[s]) >> 16);
-        const int16_t pedestal = (int16_t)(in->offset + in->cell_offset[s] + in->channel_offset[s] + in->baseline[s]);
+        const int16_t pedestal =
+            (int16_t)(in->offset + in->cell_offset[s] + in->channel_offset[s] + in->baseline[s]);
         const int16_t counts = (int16_t)((int16_t)(signal + extra + pedestal) >> SIM_SUBCOUNT_BITS);
         const int16_t capped = counts > 2047 ? 2047 : counts;
         out[s] = capped < -2048 ? -2048 : capped;
@@ -70,20 +81,26 @@ static inline void digitise(const channel *in, size_t from, size_t blocks, int16
 
 /* All chips turn in step, to within a few cells. Those cells that the previous event was read
  * from sit higher, the more so the sooner it was. */
-typedef struct { int level, height, start_cell, previous_start_cell; } baseline;
+typedef struct {
+    int level, height, start_cell, previous_start_cell;
+} baseline;
 
-static baseline draw_baseline(sim_event *event) {
+static baseline draw_baseline(sim_event *event)
+{
     const sim_instrument *instrument = event->instrument;
     sim_random *random = &event->random;
     const float since_ms = 1.2f + 14 * sim_exponential(random);
     const float level_mv = instrument->physics.baseline_mv * sim_normals(random).x;
     const int start = sim_below(random, SIM_CELLS), previous = sim_below(random, SIM_CELLS);
     return (baseline){(int)lrintf(level_mv * instrument->subcounts_per_mv),
-                      (int)(14.454f / sqrtf(since_ms) * instrument->subcounts_per_mv), start, previous};
+                      (int)(14.454f / sqrtf(since_ms) * instrument->subcounts_per_mv), start,
+                      previous};
 }
 
-static inline void fill_baseline(baseline base, int start_cell, int16_t row[PADDED]) {
-    const int16_t low = (int16_t)(base.level + SIM_SUBCOUNTS / 2), high = (int16_t)(low + base.height);
+static inline void fill_baseline(baseline base, int start_cell, int16_t row[PADDED])
+{
+    const int16_t low = (int16_t)(base.level + SIM_SUBCOUNTS / 2),
+                  high = (int16_t)(low + base.height);
     const uint16_t shift = (uint16_t)(SIM_CELLS + start_cell - base.previous_start_cell);
     for (uint16_t s = 0; s < PADDED; s++)
         row[s] = (uint16_t)((uint16_t)(s + shift) % SIM_CELLS) < SIM_SAMPLES ? high : low;
@@ -91,7 +108,8 @@ static inline void fill_baseline(baseline base, int start_cell, int16_t row[PADD
 
 /* Spikes hit the nine pixels of a chip at once. Most events have none; some have hundreds, one
  * sample wide and tall, or two wide and low. */
-static void add_spikes(sim_event *event, int n_samples, int16_t *samples) {
+static void add_spikes(sim_event *event, int n_samples, int16_t *samples)
+{
     const sim_instrument *instrument = event->instrument;
     sim_random *random = &event->random;
     const bool spiky = sim_uniform(random) < instrument->physics.spiky_share;
@@ -112,12 +130,16 @@ static void add_spikes(sim_event *event, int n_samples, int16_t *samples) {
 }
 
 /* Two stretches of noise for every pixel, from the levels on either side of the sky's. */
-static void choose_noise(sim_event *event, const sim_noise *noise, float sky_mhz, stretches chosen[SIM_PIXELS]) {
+static void choose_noise(sim_event *event, const sim_noise *noise, float sky_mhz,
+                         stretches chosen[SIM_PIXELS])
+{
     const sim_instrument *instrument = event->instrument;
     int below = 0;
-    while (below < noise->levels - 2 && noise->sky_mhz[below + 1] <= sky_mhz && sky_mhz > 0) below++;
+    while (below < noise->levels - 2 && noise->sky_mhz[below + 1] <= sky_mhz && sky_mhz > 0)
+        below++;
     const float *mhz = &noise->sky_mhz[below];
-    const uint64_t upper = (uint64_t)(256 * sim_max(sky_mhz - mhz[0], 0) / (mhz[1] - mhz[0]) + 0.5f);
+    const uint64_t upper =
+        (uint64_t)(256 * sim_max(sky_mhz - mhz[0], 0) / (mhz[1] - mhz[0]) + 0.5f);
     const size_t stride = (size_t)noise->length + SIM_SAMPLES, mask = (size_t)noise->length - 1;
     for (int pixel = 0; pixel < SIM_PIXELS; pixel++) {
         const uint64_t bits = sim_bits(&event->random);
@@ -129,7 +151,8 @@ static void choose_noise(sim_event *event, const sim_noise *noise, float sky_mhz
     }
 }
 
-static inline void prefetch(stretches noise, int n_samples) {
+static inline void prefetch(stretches noise, int n_samples)
+{
     for (int s = 0; s < n_samples + CACHE_LINE / 2; s += CACHE_LINE) {
         __builtin_prefetch(noise.a + s);
         __builtin_prefetch(noise.b + s);
@@ -137,7 +160,8 @@ static inline void prefetch(stretches noise, int n_samples) {
 }
 
 /* Chains each pixel's pulses together. */
-static void sort_pulses(sim_event *event, int32_t first[SIM_PIXELS]) {
+static void sort_pulses(sim_event *event, int32_t first[SIM_PIXELS])
+{
     memset(first, -1, SIM_PIXELS * sizeof *first);
     for (int i = 0; i < event->n_pulses; i++) {
         sim_pulse *pulse = &event->pulses[i];
@@ -149,7 +173,8 @@ static void sort_pulses(sim_event *event, int32_t first[SIM_PIXELS]) {
 
 /* Fills the first `n_samples` of every pixel's 300. They do not depend on how many follow. */
 SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float sky_mhz,
-                                 int n_samples, int16_t *samples, int16_t *start_cells) {
+                                 int n_samples, int16_t *samples, int16_t *start_cells)
+{
     static const int16_t DARK[PADDED];
     const sim_instrument *instrument = event->instrument;
     int32_t first_pulse[SIM_PIXELS];
@@ -161,7 +186,8 @@ SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float
     int16_t baseline_row[PADDED], light[PADDED];
     const int padded = (n_samples + BLOCK - 1) / BLOCK * BLOCK;
     for (int pixel = 0, start = 0; pixel < SIM_PIXELS; pixel++) {
-        if (pixel + PREFETCH_PIXELS < SIM_PIXELS) prefetch(chosen[pixel + PREFETCH_PIXELS], n_samples);
+        if (pixel + PREFETCH_PIXELS < SIM_PIXELS)
+            prefetch(chosen[pixel + PREFETCH_PIXELS], n_samples);
         if (pixel % SIM_PATCH_PIXELS == 0) {
             const int jitter = sim_below(&event->random, 7);
             start = (base.start_cell + jitter) % SIM_CELLS;
@@ -178,7 +204,8 @@ SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float
             .cell_offset = instrument->cell_offset + cell,
             .channel_offset = instrument->channel_offset + pixel % SIM_PATCH_PIXELS * SIM_SAMPLES,
             .baseline = baseline_row,
-            .level = instrument->dead[pixel] ? 0 : (int16_t)sim_min(event->level[pixel] + 0.5f, 12000),
+            .level =
+                instrument->dead[pixel] ? 0 : (int16_t)sim_min(event->level[pixel] + 0.5f, 12000),
             .gain = instrument->pixel_gain[pixel],
             .offset = instrument->pixel_offset[pixel],
         };

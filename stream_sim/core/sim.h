@@ -1,4 +1,4 @@
-/* One simulated event: primary -> tracks -> pulses -> trigger -> samples.
+/* One simulated event: primary -> tracks -> photons -> pulses -> trigger -> samples.
  * Directions are small angles from the optical axis in radians, and distances are along it. */
 #ifndef SIM_H
 #define SIM_H
@@ -40,8 +40,10 @@ enum {
 /* The fields of stream_sim.physics.Physics, which explains them. */
 typedef struct {
     float light_pe_per_gev, light_height_exponent, light_scatter, layer_scatter;
-    float cone_scale, cone_tail, cone_rim, cone_ageing, profile_slope, maximum_shift, maximum_scatter;
-    float lateral_m, lateral_halo, lateral_age_exponent, wander_m, axis_scatter_rad, lag_ns, lag_ns_per_m;
+    float cone_scale, cone_tail, cone_rim, cone_ageing;
+    float profile_slope, maximum_shift, maximum_scatter;
+    float lateral_m, lateral_halo, lateral_age_exponent, wander_m, axis_scatter_rad;
+    float lag_ns, lag_ns_per_m;
     float transverse_gev, splitting, neutral_share, thinning, bundle_rad;
     float muon_pe_per_m, psf_mm, jitter_ns;
     float excess_noise, fast_afterpulse, slow_afterpulse;
@@ -55,7 +57,7 @@ typedef struct {
     const float *normal, *exponential; /* [SIM_QUANTILES] */
     const float *cells_fired;          /* [SIM_MAX_CELLS_FIRED], cumulative */
     const int16_t *pixel_grid;         /* [row][half column], -1 where there is no live pixel */
-    const float *pulse;                /* [SIM_PULSE_PHASES][SIM_PULSE_SAMPLES], subcounts */
+    const float *pulse;                /* [phase][SIM_PULSE_SAMPLES], subcounts */
     const uint8_t *dead;               /* [pixel] */
     const float *delay_samples;        /* [pixel] */
     const float *cell_time_samples;    /* [chip][cell] */
@@ -66,10 +68,10 @@ typedef struct {
     const int16_t *pixel_gain;         /* [pixel], (gain - 1) * 2^16 */
     const int16_t *channel_offset;     /* [pixel % 9][sample], subcounts */
     float subcounts_per_mv;
-    float area_per_pe;      /* of the pulse, subcounts x ns */
-    float pe_per_photon;    /* crosstalk and afterpulses included */
-    float rare_quantile;    /* of cells_fired: larger avalanches are never recycled */
-    float rare_pe;          /* their part of pe_per_photon */
+    float area_per_pe;   /* of the pulse, subcounts x ns */
+    float pe_per_photon; /* crosstalk and afterpulses included */
+    float rare_quantile; /* of cells_fired: larger avalanches are never recycled */
+    float rare_pe;       /* their part of pe_per_photon */
     float optical_efficiency, stars_per_event;
 } sim_instrument;
 
@@ -105,7 +107,9 @@ typedef struct {
 } sim_track;
 
 /* Turns a track at this distance, keeping its place and time there. */
-static inline void sim_deflect(sim_track *track, sim_random *random, float distance_m, float sigma_rad) {
+static inline void sim_deflect(sim_track *track, sim_random *random, float distance_m,
+                               float sigma_rad)
+{
     const sim_point kick = sim_normals(random);
     const float before_m2 = sim_norm2(track->core_m);
     sigma_rad = sim_min(sigma_rad, 0.2f);
@@ -145,7 +149,7 @@ typedef struct {
     sim_pulse pulses[SIM_MAX_PULSES];
 } sim_event;
 
-/* air.h has the atmosphere. cascade.c: */
+/* cascade.c: */
 void sim_throw(sim_event *, const sim_conditions *, sim_truth *);
 /* light.c and muon.c: */
 void sim_fill_air(sim_air *, const sim_physics *, float cos_zenith);
@@ -153,7 +157,7 @@ float sim_expect_light(sim_event *);
 void sim_emit_showers(sim_event *, float expected);
 void sim_emit_muons(sim_event *);
 void sim_throw_lone_muon(sim_event *, sim_truth *);
-/* sky.c; detector.h has the work per photon: */
+/* sky.c: */
 void sim_add_sky(sim_event *, int pixel, float sky_mhz, float from_ns, float to_ns);
 void sim_make_sky_trace(sim_event *, float sky_mhz, float *trace, int length);
 void sim_add_rare_sky(sim_event *, float sky_mhz);
