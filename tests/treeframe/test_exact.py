@@ -1,0 +1,158 @@
+"""Every layout gives scikit-learn's answers, to the bit."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import ensemble, tree
+
+import treeframe
+from tests.treeframe.oracle import (
+    ALL_LAYOUTS,
+    TABLE_LAYOUTS,
+    assert_accepts,
+    assert_identical,
+    assert_same_answers,
+    edge_rows,
+    noisy_data,
+    small_forest,
+)
+from treeframe import Options
+from treeframe.targets import GENERATED_LAYOUTS
+
+KINDS = [
+    tree.DecisionTreeClassifier,
+    tree.DecisionTreeRegressor,
+    tree.ExtraTreeClassifier,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+]
+SPECIAL = np.array([0.0, -0.0, 1e-45, -1e-45, 1e-38, 1024, 1024.0001, 1e30, -1e30], np.float32)
+
+
+@st.composite
+def fitted_estimators(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    shape = draw(st.sampled_from([1, 7, 60, 300])), draw(st.sampled_from([1, 2, 3, 4, 5, 9, 70]))
+    X = {
+        "normal": rng.normal(size=shape),
+        "whole": rng.integers(-3, 4, shape),
+        "special": rng.choice(SPECIAL, shape),
+    }[draw(st.sampled_from(["normal", "whole", "special"]))].astype(np.float32)
+    X[rng.random(shape) < draw(st.sampled_from([0, 0.2]))] = np.nan
+
+    estimator = draw(st.sampled_from(KINDS))(random_state=0)
+    estimator.set_params(
+        max_depth=draw(st.sampled_from([1, 3, 7, None])),
+        max_leaf_nodes=draw(st.sampled_from([None, 20])),  # numbers the nodes differently
+    )
+    if hasattr(estimator, "n_estimators"):
+        estimator.set_params(n_estimators=draw(st.sampled_from([1, 3, 10])))
+    targets = (len(X), draw(st.sampled_from([1, 1, 2, 3])))
+    y = rng.normal(size=targets) * 1e3
+    if hasattr(estimator, "predict_proba"):
+        y = rng.integers(draw(st.sampled_from([2, 3, 5, 9, 12, 19])), size=targets)
+    weights = rng.random(len(X)) + 0.1 if draw(st.booleans()) else None
+    estimator.fit(X, y[:, 0] if y.shape[1] == 1 else y, sample_weight=weights)
+    rows = edge_rows(estimator, X, most=100)
+    if draw(st.booleans()):  # missing values that training never saw, from the middle on
+        rows[len(rows) // 2 :: 7, 0] = np.nan
+    return estimator, rows
+
+
+options = st.builds(
+    Options,
+    tau=st.sampled_from([None, 1, 3]),
+    beta=st.sampled_from([None, 0, 300]),
+    beta_scope=st.sampled_from(["tree", "forest"]),
+    interleave=st.sampled_from([1, 4, 32]),
+    block_trees=st.sampled_from([1, 3, 16]),
+    slice_rows=st.sampled_from([0, 1, 30, 1000]),
+    tree_order=st.sampled_from(["given", "depth", "spread"]),
+    flags=st.just(("-O1",)),
+)
+quiet = pytest.mark.filterwarnings("ignore:The number of unique classes")
+
+
+@quiet
+@settings(max_examples=40)
+@given(fitted_estimators(), options)
+def test_table_layouts_on_generated_forests(case, options):
+    estimator, rows = case
+    for layout in ["auto", *TABLE_LAYOUTS]:
+        assert_same_answers(treeframe.compile(estimator, layout, options=options), estimator, rows)
+
+
+def check_generated_layouts(case, options):
+    estimator, rows = case
+    for layout in GENERATED_LAYOUTS:
+        assert_same_answers(treeframe.compile(estimator, layout, options=options), estimator, rows)
+
+
+@quiet
+@settings(max_examples=6)
+@given(fitted_estimators(), options)
+def test_generated_layouts_on_generated_forests(case, options):
+    check_generated_layouts(case, options)
+
+
+@quiet
+@pytest.mark.slow
+@settings(max_examples=40)
+@given(fitted_estimators(), options)
+def test_generated_layouts_on_more_forests(case, options):
+    check_generated_layouts(case, options)
+
+
+@pytest.mark.parametrize("layout", TABLE_LAYOUTS)
+def test_every_number_of_rows_around_a_block(layout):
+    estimator, X = small_forest(n_classes=5, n_rows=1100, max_depth=None, n_estimators=3)
+    compiled, expected = treeframe.compile(estimator, layout), estimator.predict_proba(X)
+    for n in [*range(20), 127, 128, 129, 255, 256, 257, 511, 512, 513, 1025]:
+        assert_identical(compiled.predict_proba(X[:n]), expected[:n])
+
+
+@pytest.mark.parametrize("n_thresholds", [15, 16, 63, 64, 511, 512, 1500, 9000, 34_000])
+def test_every_depth_of_threshold_search(n_thresholds):
+    """Five trees share out the thresholds of one feature; the last case needs two searches."""
+    forest = ensemble.ExtraTreesRegressor(5).fit([[0], [1]], [0, 1])
+    for number, each in enumerate(forest.estimators_):
+        x = np.arange(number, n_thresholds + 5, 5, dtype=float)
+        forest.estimators_[number] = each.set_params(splitter="best").fit(x[:, None] - 99, x)
+    X = np.arange(-101, n_thresholds - 90, 0.5)[:, None]
+    for layout in TABLE_LAYOUTS:
+        compiled = treeframe.compile(forest, layout, options=Options(slice_rows=0))
+        assert_identical(compiled.predict(X), forest.predict(X))
+
+
+@pytest.mark.parametrize("layout", ALL_LAYOUTS)
+def test_accept_with_any_real_leaf_values(layout):
+    estimator, X = small_forest(n_estimators=20, max_depth=2)
+    forest, rng = treeframe.Forest.from_estimator(estimator), np.random.default_rng(1)
+    values = rng.normal(size=forest.n_leaves) * 10.0 ** rng.integers(-12, 12, forest.n_leaves)
+    expected = sum(values[forest.leaf_numbers(estimator.apply(X))].T) / forest.n_trees
+    compiled = treeframe.compile(forest.with_leaf_values(values), layout)
+    assert_identical(compiled.predict(X), expected)
+    assert_accepts(compiled, X, expected, None)
+    for row, score in zip(X[:50, None], expected, strict=False):
+        assert compiled.accept(row, threshold=score)
+        assert not compiled.accept(row, threshold=np.nextafter(score, np.inf))
+
+
+def test_infinite_features_lie_beyond_every_finite_threshold():
+    estimator, X = small_forest(missing=0.1)
+    rows = np.where(np.abs(X) > 1, np.copysign(np.inf, X), X)
+    finite = treeframe.compile(estimator, "naive-native").apply(rows)
+    assert_identical(finite, estimator.apply(np.clip(rows, -1e30, 1e30)))
+    for layout in TABLE_LAYOUTS:
+        assert_identical(treeframe.compile(estimator, layout).apply(rows), finite)
+
+
+def test_threads_change_nothing():
+    estimator, _ = small_forest(n_classes=3, n_estimators=40)
+    X, _ = noisy_data(45_001, 5)
+    for rows in (X, X.astype(float)):
+        compiled = treeframe.compile(estimator, threads=3)
+        assert_identical(compiled.predict_proba(rows), estimator.predict_proba(X))
