@@ -1,0 +1,1 @@
+"""treeframe against the Tree Framing paper and against other forest runtimes."""
