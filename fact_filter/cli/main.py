@@ -11,6 +11,8 @@ from fact_filter.cli import commands
 
 
 def build_app() -> typer.Typer:
+    # Plain help is quicker, but Typer 0.20, which Flower pins, would still escape it for Rich.
+    typer.core.HAS_RICH = False
     app = typer.Typer(
         help="Filter the FACT telescope's event stream in real time. Start with: fact-filter demo",
         no_args_is_help=True,
