@@ -31,7 +31,9 @@ def compile_forest(model: "Model", role: str, layout: str | None) -> CompiledFor
     if layout in (None, "auto"):
         try:
             if options := tuned_options(model, machine_name(tables=layout == "auto"), role):
-                return treeframe.compile(forest, options=options)
+                compiled = treeframe.compile(forest, options=options)
+                log.info("the %s runs in its tuned layout, %s", role, options.layout)
+                return compiled
         except (ValueError, OSError) as error:  # the same CPU, but perhaps without a compiler
             log.warning("using the usual layout for the %s, not the tuned one: %s", role, error)
     return treeframe.compile(forest, layout or "lockstep")

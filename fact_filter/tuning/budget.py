@@ -66,7 +66,7 @@ def apportion(
         raise ValueError(f"the limits are too tight: allow over {2 * MANIFEST_BYTES:,} bytes")
 
     def fit(trying: TrainSettings) -> tuple[None, Cost]:
-        forests = fit_direction(pair.signal, trying.direction, trying.seed, trying.jobs)
+        forests = fit_direction(pair.signal.pointing(), trying.direction, trying.seed, trying.jobs)
         forests |= fit_energy(pair.signal, trying.energy, trying.seed, trying.jobs)
         return None, cost_of_all(forests, pair, clock)
 
@@ -81,7 +81,7 @@ def _train_as_searched(events: Events, settings: TrainSettings) -> Trained:
     trained = train(events, replace(settings, refine=None))
     if settings.refine is None:
         return trained
-    refined = refine_classifier(trained.model, *events.training.split_validation(), settings.refine)
+    refined = refine_classifier(trained.model, *events.fitting.split_validation(), settings.refine)
     recorded = refined.provenance["settings"] | {"refine": asdict(settings.refine)}
     refined = replace(refined, provenance={**refined.provenance, "settings": recorded})
     return conclude(refined, events.held_out, settings.keep)

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import psutil
 
 from fact_filter.tuning import population
 from fact_filter.tuning.executors import local_executor, ray_executor
-from fact_filter.tuning.isolation import Allowance
+from fact_filter.tuning.isolation import Allowance, memory_share
 from fact_filter.tuning.report import REPORT, TABLE, write_table_of_trials
 from fact_filter.tuning.search import search
 from fact_filter.tuning.space import Space
@@ -43,7 +42,7 @@ class Campaign:
 
     @property
     def allowance(self) -> Allowance:
-        part = psutil.virtual_memory().total / 1e6 / ((self.jobs or joblib.cpu_count()) + 1)
+        part = memory_share(self.jobs or joblib.cpu_count())
         return Allowance(self.trial_seconds, self.trial_megabytes or part)
 
     @contextmanager

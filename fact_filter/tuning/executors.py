@@ -1,10 +1,12 @@
 """Where trials run: on this machine's cores, or on a Ray cluster. Each is isolated in both."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import joblib
 
@@ -24,12 +26,18 @@ class Executor:
     submit: Callable[[Request, Checkpoint | None, int], Future[Result]]
 
 
+def _uncached(task: Task, *arguments: Any) -> Result:
+    """No trial's forest is needed again, so none may crowd the user's builds out of the cache."""
+    os.environ["TREEFRAME_CACHE"] = os.devnull
+    return task(*arguments)
+
+
 def attempt(
     task: Task, arguments: tuple, allowance: Allowance, abandon: threading.Event | None = None
 ) -> Result:
     """A task's result, or the record of how it failed."""
     warm_up(type(task).__module__)
-    ending = isolated(task, arguments, allowance, abandon)
+    ending = isolated(_uncached, (task, *arguments), allowance, abandon)
     if ending.status != OK:
         return Outcome(
             status=ending.status, message=ending.value, cpu_seconds=ending.cpu_seconds

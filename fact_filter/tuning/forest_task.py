@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-import treeframe
 from fact_filter.model import archive
 from fact_filter.refinement import refine
 from fact_filter.refinement.leaves import smoothed
 from fact_filter.training.forests import unfitted
 from fact_filter.training.settings import ForestSettings
-from fact_filter.tuning._timing import nanoseconds_per_event
+from fact_filter.tuning.compiler.meters import Here, UsualBuild
 from fact_filter.tuning.objective import Cost, Objective
 from fact_filter.tuning.parameters import cleaning_settings, forest_settings, refine_settings
 from fact_filter.tuning.rows import Recleaning, Rows
@@ -24,10 +23,7 @@ TIMED_ROWS = 600
 
 #: The microseconds that a forest takes for one of these rows.
 Clock = Callable[[Forest, np.ndarray], float]
-
-
-def time_here(forest: Forest, rows: np.ndarray) -> float:
-    return nanoseconds_per_event(treeframe.compile(forest, "lockstep"), rows) / 1e3
+time_here = UsualBuild(Here())
 
 
 def cost_of(forest: Forest, rows: np.ndarray, clock: Clock) -> Cost:

@@ -38,6 +38,11 @@ class Ending:
     cpu_seconds: float
 
 
+def memory_share(processes: int) -> float:
+    """Megabytes for each of so many processes, with as much left for everything else."""
+    return round(psutil.virtual_memory().total / 1e6 / (processes + 1))
+
+
 def warm_up(*modules: str) -> None:
     """Have these imported before the first fork, while the caller gets on with its own work."""
     from multiprocessing import forkserver

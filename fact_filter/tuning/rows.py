@@ -34,7 +34,7 @@ def divide(pair: Pair, images: float = np.inf) -> tuple[Pair, Pair]:
         return fitted, validation
 
     fitted, validation = zip(parts(pair.signal), parts(pair.background), strict=True)
-    return Pair(*fitted), Pair(*validation)
+    return Pair(fitted[0].pointing(), fitted[1]), Pair(*validation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Rows:
         return replace(self, X=X, validation_X=validation_X)
 
     def ranking(self, forest: Forest) -> Ranking:
-        output = treeframe.compile(forest).predict(self.validation_X)
+        output = treeframe.compile(forest, "lockstep").predict(self.validation_X)
         return Ranking(output[self.validation_y], output[~self.validation_y], *self.triggers)
 
     def typical(self, count: int) -> np.ndarray:

@@ -12,7 +12,7 @@ import yaml
 from fact_data.errors import DataError
 from fact_filter.tuning.space import Choice, Parameter, Range
 
-MAX_BYTES = 1 << 16
+MAX_BYTES, MAX_DEPTH = 1 << 16, 8
 _KEYS = {
     "float": ("type", "lower", "upper", "log"),
     "int": ("type", "lower", "upper", "log"),
@@ -42,6 +42,10 @@ def or_null(domain: Domain) -> Domain:
     return f"{domain[0]}, or null", lambda value: value is None or domain[1](value)
 
 
+def _line(part: Any) -> str:
+    return f"line {part.start_mark.line + 1}"
+
+
 class _Loader(yaml.SafeLoader):
     """YAML lets a repeated key replace the first in silence."""
 
@@ -49,11 +53,22 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.tag.endswith(":merge"):
-                raise ValueError(f"line {key.start_mark.line + 1}: a key must be a plain name")
+                raise ValueError(f"{_line(key)}: a key must be a plain name")
             if key.value in seen:
-                raise ValueError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
+                raise ValueError(f"{_line(key)}: {key.value} is given twice")
             seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _check_plain(content: bytes) -> None:
+    depth = 0
+    for event in yaml.parse(content, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise ValueError(f"{_line(event)}: it is nested too deeply")
+        if getattr(event, "tag", None):
+            raise ValueError(f"{_line(event)}: tags are not allowed")
 
 
 def read_space(path: Path, domains: Mapping[str, Domain]) -> dict[str, Parameter]:
@@ -63,9 +78,8 @@ def read_space(path: Path, domains: Mapping[str, Domain]) -> dict[str, Parameter
     try:
         if len(content) > MAX_BYTES:
             raise ValueError(f"a search space may have at most {MAX_BYTES >> 10} KiB")
+        _check_plain(content)
         return parse_space(yaml.load(content, _Loader), domains)
-    except RecursionError:
-        raise DataError(f"{path}: it is nested too deeply") from None
     except (ValueError, OverflowError, yaml.YAMLError) as error:
         raise DataError(f"{path}: {' '.join(str(error).split())}") from None
 

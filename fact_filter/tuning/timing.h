@@ -24,6 +24,12 @@ static inline int ff_timing_order(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+/* A program that counts instructions defines these, to mark each call. */
+#ifndef FF_TIMING_BEGIN
+#define FF_TIMING_BEGIN()
+#define FF_TIMING_END()
+#endif
+
 /* Nanoseconds per row for a forest with one output. `event` has FF_TIMING_EVENT_BYTES, and `times`
  * room for n_rows. The slowest twentieth is left out: those are the rows that were interrupted. */
 static inline double ff_time_per_event(ff_timed_forest *predict, const void *context,
@@ -41,7 +47,9 @@ static inline double ff_time_per_event(ff_timed_forest *predict, const void *con
         for (size_t k = 0; k < n_features; k++) (void)((const volatile float *)row)[k];
         clock_gettime(CLOCK_MONOTONIC, &start);
         clock_gettime(CLOCK_MONOTONIC, &start);
+        FF_TIMING_BEGIN();
         predict(context, row, &out);
+        FF_TIMING_END();
         times[i] = ff_timing_ns_since(&start);
     }
     qsort(times, n_rows, sizeof *times, ff_timing_order);

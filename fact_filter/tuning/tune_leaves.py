@@ -50,7 +50,7 @@ def tune_refinement(
 ) -> tuple[Model, dict[str, Any]]:
     """The model with the best trial's leaves and new cuts, and its figures on held-out events."""
     # `train` makes this same split, so the validation events are new to the trees.
-    fitted, validation = events.training.split_validation()
+    fitted, validation = events.fitting.split_validation()
     problem, judged = problem_of(model, fitted), Validation.of(model, validation)
     task = RefinementTask(problem, judged, objective, PASSES, campaign.plan.seed)
     plan = replace(campaign.plan, hint=asdict(RefineSettings(penalty=float(problem.penalty))))

@@ -1,7 +1,7 @@
 """`tune model`: search on part of the events, then train the winner on all of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fact_filter.chain import STANDARD_CLEANING
@@ -9,11 +9,11 @@ from fact_filter.model import INPUTS, Model
 from fact_filter.training.forests import classifier_inputs
 from fact_filter.training.sample import Pair
 from fact_filter.training.settings import ForestSettings, TrainSettings
-from fact_filter.training.train import Trained
 from fact_filter.tuning import parameters
 from fact_filter.tuning.budget import apportion, train_within
 from fact_filter.tuning.campaign import Campaign, summary, winner
-from fact_filter.tuning.forest_task import Clock, ForestTask, time_here
+from fact_filter.tuning.compiler.meters import Here, Meter, UsualBuild
+from fact_filter.tuning.forest_task import Clock, ForestTask
 from fact_filter.tuning.objective import NO_LIMIT, Cost, Objective, fingerprint
 from fact_filter.tuning.report import write_report
 from fact_filter.tuning.rows import Recleaning, Rows, divide
@@ -28,12 +28,16 @@ SEARCH_IMAGES = 10_000
 
 @dataclass(frozen=True)
 class Goal:
-    """The best model by `objective`, within `limit`, with time as `clock` tells it."""
+    """The best model by `objective`, within `limit`, with time as `meter` tells it."""
 
     objective: Objective
     limit: Cost = NO_LIMIT
-    clock: Clock = time_here
+    meter: Meter = field(default_factory=Here)
     images: int = SEARCH_IMAGES  # of each kind, that a trial fits to
+
+    @property
+    def clock(self) -> Clock:
+        return UsualBuild(self.meter)
 
 
 def _named_inputs(given: Mapping[str, Parameter], pair: Pair) -> list[str]:
@@ -62,8 +66,12 @@ def _forest_task(
     ), space
 
 
-def _figures(trained: Trained, cost: Cost) -> dict[str, Any]:
-    return trained.figures | {"microseconds": cost.microseconds, "bytes": cost.bytes}
+def _costs(model: Model, cost: Cost, goal: Goal) -> dict[str, Any]:
+    return {
+        "bytes": len(model.to_bytes()),
+        "microseconds": cost.microseconds,
+        "times_are": f"{goal.meter.basis}, for {goal.meter.name}",
+    }
 
 
 def tune_model(
@@ -84,7 +92,8 @@ def tune_model(
     subject = {
         "events": [fingerprint([pair]), goal.images],
         "objective": repr(goal.objective),
-        "limits": [repr(goal.limit), getattr(goal.clock, "name", "")],
+        "limits": repr(goal.limit),
+        "machine": [goal.meter.name, goal.meter.basis],
     }
     with replace(campaign, plan=plan).run(task, space, subject) as study:
         best = winner(study)
@@ -99,8 +108,8 @@ def tune_model(
         with campaign.progress("Training the winner", 1) as advance:
             trained, cost = train_within(events, settings, goal.limit, goal.clock)
             advance(1)
-        figures = _figures(trained, cost)
-        shown = ("auc", "gamma_efficiency", "kept_fraction", "microseconds", "bytes")
+        figures = trained.figures | _costs(trained.model, cost, goal)
+        shown = ("auc", "gamma_efficiency", "kept_fraction", "bytes", "microseconds", "times_are")
         quality = task.objective.describe(task.rows.triggers[1])
         write_report(study, best, quality, {name: figures[name] for name in shown})
         clear_work(study.folder)
@@ -122,4 +131,4 @@ def _usual_forest_with_tuned_leaves(
         events = source.final_events(STANDARD_CLEANING, campaign.jobs, advance)
     grown, cost = train_within(events, replace(settings, refine=None), goal.limit, goal.clock)
     model, figures = tune_refinement(grown.model, events, given, goal.objective, campaign)
-    return model, figures | {"microseconds": cost.microseconds, "bytes": len(model.to_bytes())}
+    return model, figures | _costs(model, cost, goal)

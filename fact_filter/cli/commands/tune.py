@@ -7,7 +7,7 @@ import typer
 
 from fact_filter.cli import tuning_options as options
 from fact_filter.cli.calibration_options import CellTimes, Delays, Drs, Gains
-from fact_filter.cli.console import Jobs, Json, finish, progress
+from fact_filter.cli.console import Force, Jobs, Json, Seed, finish, progress, require_extra
 from fact_filter.cli.training_options import (
     Background,
     BackgroundShare,
@@ -91,11 +91,13 @@ def run_model(
     check_free(out, force)
     microseconds = options.positive("--max-microseconds", max_microseconds)
     size = options.positive("--max-bytes", max_bytes)
+    if target:
+        require_extra("cross", "ziglang")
     options.prepare(strategy, cluster, "forest_task")
 
     from fact_data import CalibrationFiles
     from fact_filter.tuning import sources
-    from fact_filter.tuning.meters import clock_for
+    from fact_filter.tuning.compiler.meters import meter_for
     from fact_filter.tuning.objective import Cost, Objective
     from fact_filter.tuning.parameters import read_model_space
     from fact_filter.tuning.tune_model import Goal, tune_model
@@ -103,8 +105,8 @@ def run_model(
     plan = (strategy, trials, seed, elimination_rate, rounds)
     folder, limits = study or Path(f"{out}.study"), (trial_seconds, trial_megabytes)
     campaign = options.campaign(folder, plan, limits, jobs, cluster, force)
-    clock = clock_for(target, board_command)
-    goal = Goal(Objective(objective, keep), Cost(microseconds, size), clock, images)
+    meter = meter_for(target, board_command)
+    goal = Goal(Objective(objective, keep), Cost(microseconds, size), meter, images)
     files = sources.Files(
         signal,
         background,
@@ -117,6 +119,62 @@ def run_model(
         advance(1)
     model, figures = tune_model(source, given, goal, campaign)
     model.save(out, force)
+    finish({**figures, "model": str(out)}, as_json)
+
+
+@command.command("compiler")
+def run_compiler(
+    model: ModelFile,
+    out: ModelOut,
+    target: options.Target = None,
+    board_command: options.BoardCommand = None,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Tune for `predict`, not for single events.")
+    ] = False,
+    forest: Annotated[
+        list[str],
+        typer.Option(metavar="ROLE", help="classifier, distance, sign or energy. [default: all]"),
+    ] = [],  # noqa: B006
+    rows: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Typical events. [default: simulated]")
+    ] = None,
+    builds: Annotated[int, typer.Option(min=2, max=1000, help="Of each forest, at most.")] = 10,
+    build_seconds: Annotated[float, typer.Option(help="A slower build is given up.")] = 300,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Find the fastest build of a model's forests, and store it in the model for `run` or `build`.
+
+    \b
+    fact-filter tune compiler fact.model --out fast.model
+    fact-filter tune compiler fact.model --target pi4 --out pi.model \\
+        --board-command 'scp {} pi:probe && ssh pi ./probe'
+    """
+    from fact_data.publish import check_free
+    from fact_filter.tuning.isolation import Allowance, memory_share, warm_up
+
+    check_free(out, force)
+    if target:
+        require_extra("cross", "ziglang")
+    allowance = Allowance(options.positive("--build-seconds", build_seconds), memory_share(1))
+    warm_up(f"fact_filter.tuning.compiler.{'board_meters' if target else 'meters'}")
+
+    from fact_filter.model import Model
+    from fact_filter.tuning.compiler.meters import meter_for
+    from fact_filter.tuning.compiler.optimise import timed_rows, tune_compiler
+    from fact_filter.tuning.compiler.rows import typical_events
+
+    loaded, meter = Model.load(model), meter_for(target, board_command, per_event=not tables)
+    roles = list(dict.fromkeys(forest or loaded.forests))
+    if absent := [role for role in roles if role not in loaded.forests]:
+        raise ValueError(f"{model} has no forest {absent[0]!r}, only {', '.join(loaded.forests)}")
+    with progress("Builds", builds * len(roles)) as advance:
+        events = typical_events(loaded, rows, timed_rows(meter), seed)
+        tuned, figures = tune_compiler(
+            loaded, roles, events, meter, builds, allowance, seed, advance
+        )
+    tuned.save(out, force)
     finish({**figures, "model": str(out)}, as_json)
 
 

@@ -64,7 +64,7 @@ def latin_hypercube(history: History, plan: Plan) -> Requests:
 
 def opening(history: History, plan: Plan) -> Requests:
     """How the adaptive strategies begin: the hint, then a small Latin hypercube."""
-    count = min(max(len(history.space) + 1, plan.trials // 6), plan.trials)
+    count = min(len(history.space) + 1, plan.trials)
     if plan.hint is not None and plan.hint in history.space:
         yield Request({name: plan.hint[name] for name in history.space.parameters})
     for point in itertools.islice(hypercube_points(history.space, count, plan.seed), count):

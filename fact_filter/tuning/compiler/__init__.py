@@ -1,0 +1,1 @@
+"""`tune compiler`: the fastest build of a forest, by structured Bayesian optimisation."""
