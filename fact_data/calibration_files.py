@@ -147,7 +147,7 @@ def _read_once(path: Path, *version: int) -> Calibration:
 
 def write_calibration_tables(file: BinaryIO, calibration: Calibration, with_spreads: bool) -> None:
     """Others' readers insist on the `Rms` columns, which double the size; ours hold zeros."""
-    drs = {
+    drs: Row = {
         f"RunNumber{step}": np.zeros(1, np.int32) for step in ("Baseline", "Gain", "TriggerOffset")
     }
     for name, mean in {

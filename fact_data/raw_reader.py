@@ -131,11 +131,13 @@ class EventFile:
             truth = self._own_table("Truth", "HASTRUTH")
             if any(len(values) != len(self) for values in truth.values()):
                 raise DataError("the tables Truth and Events differ in length")
-            for index, row in enumerate(rows(stream, self._header, start, self._offsets), start):
-                yield self._event(row, _numbers({name: truth[name][index] for name in truth}))
-            # Reading on to the end makes gzip verify its own checksum.
-            while not isinstance(stream, BufferedReader) and stream.read(2**20):
-                pass
+            # Walking on to the end shows rows that the header does not count, and lets gzip
+            # verify its own checksum.
+            for header in tables(stream):
+                if header.data_start != self._header.data_start:
+                    continue
+                for index, row in enumerate(rows(stream, header, start, self._offsets), start):
+                    yield self._event(row, _numbers({name: truth[name][index] for name in truth}))
 
     def _event(self, row: Row, truth: dict[str, float]) -> Event:
         samples, start_cells = row["data"].reshape(N_PIXELS, -1), row["startcelldata"]

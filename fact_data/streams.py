@@ -14,6 +14,8 @@ Stream = BufferedReader | gzip_ng.GzipNGFile
 
 
 def open_stream(path: Path) -> Stream:
+    if path.is_fifo():
+        raise DataError("this is a pipe; give a file, which may be gzipped")
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
     return gzip_ng.GzipNGFile(path) if zipped else path.open("rb")

@@ -138,12 +138,16 @@ def tables(stream: Stream) -> Iterator[Header]:
         end = header.data_start + header.data_bytes
         if header.text("XTENSION") == "BINTABLE":
             yield header
-        stream.seek(end - 1)
-        read_exactly(stream, 1, f"the table {header.name}")
+        if stream.tell() != end:  # going back, even by a byte, would unzip everything again
+            stream.seek(end - 1)
+            read_exactly(stream, 1, f"the table {header.name}")
         stream.read(-end % BLOCK_BYTES)
         start = stream.read(9)
         if not start.strip(b"\0 "):
             return
         if start != b"XTENSION=":
-            raise DataError(f"truncated or corrupt after {header.name or 'the first header'}")
+            raise DataError(
+                f"after {header.name or 'the first header'} come bytes that no header describes; "
+                "the file is truncated or corrupt, or was never closed"
+            )
     raise DataError(f"more tables than the limit of {MAX_TABLES}")

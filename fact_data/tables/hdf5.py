@@ -1,5 +1,6 @@
 """Tables as HDF5: a group `events` with one dataset per column, as FACT's own tools write."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +25,15 @@ def _checked() -> Iterator[None]:
         yield
     except DataError:
         raise
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError, OverflowError) as error:
+    except (
+        OSError,
+        KeyError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+        OverflowError,
+        AttributeError,
+    ) as error:
         raise DataError(f"truncated or corrupt HDF5 ({error})") from None
 
 
@@ -42,10 +51,15 @@ class Reader:
             group = file["events"] if "events" in file else None  # noqa: SIM401 (get hides damage)
             if not isinstance(group, h5py.Group) or "pandas_type" in group.attrs:
                 raise DataError("no group `events` with one dataset per column")
-            items = {name: group[name] for name in group}
-            shapes = {name: item.shape for name, item in items.items() if getattr(item, "shape", 0)}
-        self.names = list(shapes)
-        lengths = {shape[0]: name for name, shape in shapes.items()}
+            # The low-level objects open several times as fast, which counts for small files.
+            items = {name: h5py.h5o.open(group.id, name.encode()) for name in group}
+            self._layouts = {
+                name: (item.shape, item.get_type().get_size())
+                for name, item in items.items()
+                if isinstance(item, h5py.h5d.DatasetID) and item.shape
+            }
+        self.names = list(self._layouts)
+        lengths = {shape[0]: name for name, (shape, _) in self._layouts.items()}
         if len(lengths) > 1:
             examples = ", ".join(f"{name} has {rows}" for rows, name in list(lengths.items())[:3])
             raise DataError(f"the columns differ in length: {examples}")
@@ -54,15 +68,15 @@ class Reader:
             raise DataError(f"{self.length} rows are more than the limit of {MAX_ROWS}")
 
     def row_bytes(self, names: Sequence[str]) -> int:
-        with _checked(), h5py.File(self._path) as file:
-            return sum(file["events"][name].nbytes for name in names) // (self.length or 1)
+        layouts = (self._layouts[name] for name in names)
+        return sum(math.prod(shape[1:]) * item_bytes for shape, item_bytes in layouts)
 
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[Table]:
+        for name in names:
+            if self.row_bytes([name]) > MAX_CELL_BYTES:
+                raise DataError(f"column {name} has over {MAX_CELL_BYTES} bytes in each row")
         with _checked(), h5py.File(self._path) as file:
             datasets = {name: file["events"][name] for name in names}
-            for name, dataset in datasets.items():
-                if dataset.nbytes > MAX_CELL_BYTES * len(dataset):
-                    raise DataError(f"column {name} has over {MAX_CELL_BYTES} bytes in each row")
             for start in range(0, self.length or 1, rows):
                 yield {
                     name: _read(dataset, slice(start, start + rows))
@@ -105,12 +119,15 @@ class Writer:
         if "/" in name or name == ".":
             raise DataError(f"HDF5 does not allow the column name {name!r}")
         is_text = values.dtype == object
+        # Equal chunks, because the last one takes its full room on disk however empty it is.
+        n_chunks = len(values) // 16384 + 1
+        chunk_rows = max(math.ceil(len(values) / n_chunks), 512)
         self._datasets[name] = self._group.create_dataset(
             name,
             data=values,
             dtype=h5py.string_dtype() if is_text else values.dtype,
             maxshape=(None, *values.shape[1:]),
-            chunks=(min(max(len(values), 512), 16384), *values.shape[1:]),
+            chunks=(chunk_rows, *values.shape[1:]),
             fletcher32=not is_text,
         )
 

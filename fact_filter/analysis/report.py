@@ -100,7 +100,8 @@ def analysis_page(figures: Figures) -> Page:
     if figures["unused_live_time_s"]:
         page.note(
             f"{_duration(figures['unused_live_time_s'])} of live time is left out: no source was "
-            "in view, or it was too near the camera's centre to have off regions."
+            "in view, it was too near the camera's centre to have off regions, or the model "
+            "estimated no directions."
         )
     if figures["repeated_live_time_s"]:
         page.note(

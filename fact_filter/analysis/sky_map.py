@@ -6,7 +6,7 @@ they take with them is allowed for.
 """
 
 import numpy as np
-from scipy.ndimage import convolve
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fact_data.camera import MM_PER_DEG
 from fact_data.coordinates import camera_to_sky_offset
@@ -43,7 +43,8 @@ def _histogram(table: Table, places: np.ndarray, weights: np.ndarray | float) ->
 def _sum_within(image: np.ndarray, radius_deg: float) -> np.ndarray:
     steps = np.arange(-int(radius_deg / BIN_DEG), int(radius_deg / BIN_DEG) + 1) * BIN_DEG
     disc = np.hypot(steps[:, None], steps) <= radius_deg
-    return convolve(image, disc.astype(float), mode="constant")
+    windows = sliding_window_view(np.pad(image, len(steps) // 2), disc.shape)
+    return windows.sum(axis=(2, 3), where=disc)
 
 
 class SkyMap:

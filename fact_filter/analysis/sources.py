@@ -46,34 +46,29 @@ class Source:
 
 
 class _Repeats:
-    """Recognises events that were recorded before, as when a file is replayed twice."""
+    """Recognises events seen before, as when a file is replayed twice or a folder is copied."""
 
     def __init__(self) -> None:
-        self._seen: dict[RunKey, dict[Any, list[np.ndarray]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self._seen: dict[RunKey, list[np.ndarray]] = defaultdict(list)
 
-    def found(self, run: RunKey, recording: Any, selection: Selection) -> bool:
-        rows = selection.observing
+    def found(self, run: RunKey, selection: Selection) -> bool:
         # All that could be counted twice, and enough of the others to notice their live time.
-        times = np.append(
-            selection.candidates["time_ns"], rows["time_ns"][rows["event_num"] % 64 == 1]
-        )
-        times = times[times != 0]
-        others = [
-            part for key, parts in self._seen[run].items() if key != recording for part in parts
-        ]
-        # Two simulated runs may share a number and, by chance, one time; a repeat shares most.
-        if others and np.isin(times, np.concatenate(others)).sum() > len(times) / 100:
+        sample = selection.observing["time_ns"][selection.observing["event_num"] % 64 == 1]
+        times = np.setdiff1d(np.append(selection.candidates["time_ns"], sample), [0])
+        if not len(times):
+            return False
+        near = [old for old in self._seen[run] if old[0] <= times[-1] and times[0] <= old[-1]]
+        # Two simulated runs may share a number and, by chance, one time; a repeat shares many.
+        if near and np.isin(times, np.concatenate(near)).sum() > len(times) / 100:
             return True
-        self._seen[run][recording].append(times)
+        self._seen[run].append(times)
         return False
 
 
 @dataclass
 class Observations:
     sources: list[Source]
-    unused_live_time_s: float  # no source in view, or one too near the camera's centre
+    unused_live_time_s: float  # no source in view, no off regions for it, or no directions
     repeated_live_time_s: float
 
 
@@ -85,7 +80,7 @@ def gather(
     """`track`, if given, replaces the source positions that were recorded."""
     sources: dict[tuple[str, bool], Source] = {}
     repeats, unused_s, repeated_s = _Repeats(), 0.0, 0.0
-    rows, has_source, has_images, has_direction = 0, False, False, False
+    rows, has_source, lacks_direction = 0, False, False
     for attributes, table in summaries:
         if track is not None:
             table = table | dict(
@@ -93,8 +88,10 @@ def gather(
             )
         rows += len(table["time_ns"])
         has_source |= bool(np.isfinite(table[SOURCE[0]]).any())
-        has_images |= bool(np.isfinite(table["size"][np.isfinite(table["score"])]).any())
-        has_direction |= bool(np.isfinite(table[DIRECTION[0]]).any())
+        if np.any(table["score"] > 0) and not np.isfinite(table[DIRECTION[0]]).any():
+            lacks_direction = True
+            unused_s += table["live_time_s"].sum(dtype=np.float64)
+            continue
 
         run_cuts = cuts.for_run(attributes)
         selection = select(table, *run_cuts)
@@ -102,7 +99,7 @@ def gather(
         if len(selection.observing["time_ns"]) < len(table["time_ns"]):
             unused_s += table["live_time_s"].sum(dtype=np.float64) - used_s
         run = int(attributes.get("night", 0)), int(attributes.get("run_id", 0))
-        if repeats.found(run, (attributes.get("stream"), attributes.get("run_index")), selection):
+        if repeats.found(run, selection):
             repeated_s += used_s
         elif len(selection.minutes):
             name = str(attributes.get("source_name", "")) or "Unnamed source"
@@ -116,7 +113,7 @@ def gather(
             "no event has a source position; make a track for its times with `fact-filter track`, "
             "and give it with --track"
         )
-    if has_images and not has_direction:
+    if lacks_direction and not sources:
         raise DataError("the filter's model estimated no directions, so there is no on and off")
     if not sources:
         raise DataError(

@@ -159,3 +159,12 @@ def test_ceres_events_come_in_chid_order_with_truth(reference_data, tmp_path):
     assert event.truth["corsika_run_header_particle_id"] == 14
     assert file.run.simulated
     assert file.run.calibration == Calibration.flat()
+
+
+def test_rows_that_the_header_does_not_count_are_noticed(tmp_path):
+    path = samples.write_with_fitsio(tmp_path / "a.fits", "Events", samples.event_columns(EVENTS))
+    card = b"NAXIS2  =%21d"
+    unclosed = path.read_bytes().replace(card % 3, card % 1).replace(b"SUM", b"XXX")
+    path.write_bytes(unclosed)
+    with pytest.raises(DataError, match="never closed"):
+        list(open_events(path))

@@ -12,8 +12,6 @@ WOBBLE_MM = 0.6 * MM_PER_DEG
 
 def attributes(**changes):
     return {
-        "stream": "a",
-        "run_index": 1,
         "night": 20170119,
         "run_id": 1,
         "source_name": "Crab",

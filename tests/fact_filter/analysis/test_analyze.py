@@ -81,8 +81,8 @@ def test_sources_and_runs_stay_apart_and_a_second_replay_is_not_counted():
     figures = analyse(
         (attributes(source_name="Mrk 421", run_id=3), other),
         (attributes(), WOBBLES),
-        (attributes(stream="again"), WOBBLES),
-        (attributes(stream="another seed"), observation(5, seed=8)),
+        (attributes(), WOBBLES),
+        (attributes(), observation(5, seed=8)),
         (attributes(run_id=2), observation(5, seed=7)),
     )
     crab, mrk = figures["sources"]
@@ -112,6 +112,17 @@ def test_time_without_off_regions_is_left_out_until_a_track_says_otherwise():
     track = np.array([[0, table["source_position_x"][0], table["source_position_y"][0]]])
     figures = analyse((attributes(), unknown), track=track)
     assert (figures["on"], figures["off"]) == count_by_hand(table)
+
+
+def test_runs_of_a_model_without_directions_do_not_dilute_the_rate():
+    blind = observation(5, seed=3)
+    blind["source_x_prediction"][:] = np.nan
+    figures = analyse((attributes(), WOBBLES), (attributes(run_id=2), blind))
+    assert (figures["live_time_s"], figures["unused_live_time_s"]) == pytest.approx(
+        (4800, 300), abs=1
+    )
+    with pytest.raises(DataError, match="no directions"):
+        analyse((attributes(), blind))
 
 
 def test_clouds_are_flagged_but_zenith_and_flares_are_not():
