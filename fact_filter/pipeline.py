@@ -18,7 +18,8 @@ from fact_filter.status.client import read_status
 POLL_S = 0.05
 STOP_PATIENCE_S = 60
 _PR_SET_PDEATHSIG = 1
-_LIBC = ctypes.CDLL(None)
+# Looked up now: after a fork, another thread may hold the loader's lock for ever.
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 class Figures(NamedTuple):
@@ -31,8 +32,8 @@ class Figures(NamedTuple):
 
 def _die_with_parent() -> None:
     """Even if it is killed outright, and cannot clean up."""
-    if sys.platform == "linux":
-        _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 class _Child:

@@ -24,7 +24,7 @@ def report_page(reports: Sequence[Report]) -> Page:
             page.table(table.header, table.rows, figures=table.figures)
 
     if alone:
-        page.headline({k: v for k, v in tables.overview(reports[0]).items() if v is not None})
+        page.headline(tables.overview(reports[0]))
     else:
         add_tables(tables.overview_tables(titled))
     for warning in notes.warnings(titled):

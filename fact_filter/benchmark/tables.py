@@ -159,17 +159,16 @@ def overview(report: Report) -> Cells:
     """The few figures that most readers came for."""
     if report.machine.emulated:
         return {"Chain, events/s": f"{format_value(report.events_per_second)} (emulated)"}
-    stream, flat_out = report.load("stream"), report.load("flat_out")
-    daemon_rate = flat_out.events_per_second if flat_out else None
-    cores, joules = stream.cpu_cores if stream else None, report.joules_per_event("stream")
-    return {
-        "Chain, events/s": report.events_per_second,
-        "Daemon, events/s": daemon_rate,
-        "Daemon's headroom": daemon_rate and times(report.headroom(daemon_rate)),
-        "CPU at 180 MB/s": None if cores is None else f"{cores:.0%} of a core",
-        "mJ per event at 180 MB/s": energy_figure(report, joules and 1e3 * joules)
-        or "not measured",
-    }
+    figures: dict[str, str | float | None] = {"Chain, events/s": report.events_per_second}
+    if flat_out := report.load("flat_out"):
+        figures["Daemon, events/s"] = flat_out.events_per_second
+        figures["Daemon's headroom"] = times(report.headroom(flat_out.events_per_second))
+    stream = report.load("stream")
+    if stream and stream.cpu_cores is not None:
+        figures["CPU at 180 MB/s"] = f"{stream.cpu_cores:.0%} of a core"
+    joules = report.joules_per_event("stream" if stream else "chain")
+    label = "mJ per event at 180 MB/s" if stream else "mJ per event, chain"
+    return figures | {label: energy_figure(report, joules and 1e3 * joules) or "not measured"}
 
 
 def _side_by_side(

@@ -30,7 +30,8 @@ def print_reports(reports: Sequence[Report]) -> None:
     for topic, make_tables in _TOPICS.items():
         for content in make_tables(titled):
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-            table.add_column(": ".join(filter(None, (topic, content.subject))), overflow="fold")
+            corner = ": ".join(filter(None, (topic, content.subject)))
+            table.add_column(corner, no_wrap=True, max_width=40)
             for heading in content.header[1:]:
                 justify: Literal["left", "right"] = "right" if content.figures else "left"
                 table.add_column(heading, justify=justify, overflow="fold")

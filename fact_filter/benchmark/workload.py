@@ -46,8 +46,8 @@ def simulate_features(cleaning: Cleaning) -> Pair:
 
 
 def small_model(features: Pair) -> Model:
-    """As many trees as `train` grows, but smaller. It selects nothing: even one event kept from
-    a short loop would be fifty times the real share."""
+    """The forests that `train` grows, on few events. It selects nothing: even one event kept
+    from a short loop would be fifty times the real share."""
     from fact_filter.training import forests  # only this needs scikit-learn
 
     usual = TrainSettings()

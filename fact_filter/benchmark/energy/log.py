@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import dateutil.parser
 import numpy as np
+from dateutil import parser
 
 from fact_data.errors import DataError
-from fact_data.streams import blaming
+from fact_data.streams import blaming, open_stream
 from fact_data.tables import Table, read_table, table_columns
 from fact_filter.benchmark.energy.readings import Readings
 from fact_filter.benchmark.energy.units import FACTORS, parse_quantity
@@ -90,25 +90,27 @@ def _time_columns(names: Sequence[str]) -> list[str]:
 
 def _from_text(texts: list[str], is_utc: bool, near_s: float) -> np.ndarray:
     """The benchmark's date fills in a missing one, and tells day from month."""
-    day = datetime.fromtimestamp(near_s, UTC if is_utc else None).date()
+    zone = UTC if is_utc or near_s < 1e8 else None  # a stopwatch has no time zone
+    day = datetime.fromtimestamp(near_s, zone)
     midnight = datetime(day.year, day.month, day.day)
 
-    def seconds(parse: Callable[[str], datetime], text: str) -> float:
-        moment = parse(text)
-        return (moment.replace(tzinfo=UTC) if is_utc and not moment.tzinfo else moment).timestamp()
+    def parse_all(parse: Callable[[str], datetime], rows: list[str]) -> np.ndarray:
+        moments = {text: parse(text) for text in dict.fromkeys(rows)}
+        known = {t: m.replace(tzinfo=m.tzinfo or zone).timestamp() for t, m in moments.items()}
+        return np.array([known[text] for text in rows])
+
+    def distance(parse: Callable[[str], datetime]) -> tuple[float, float]:
+        unix_s = parse_all(parse, texts[:: len(texts) // 200 + 1])
+        return np.abs(unix_s - near_s).min(), np.ptp(unix_s)
 
     with suppress(ValueError):
-        return np.array([seconds(datetime.fromisoformat, text) for text in texts])
-    readings = []
-    with warnings.catch_warnings(action="error", category=dateutil.parser.UnknownTimezoneWarning):
+        return parse_all(datetime.fromisoformat, texts)
+    orders = [partial(parser.parse, default=midnight, dayfirst=first) for first in (False, True)]
+    with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
         try:
-            for day_first in False, True:
-                parse = partial(dateutil.parser.parse, default=midnight, dayfirst=day_first)
-                known = {text: seconds(parse, text) for text in dict.fromkeys(texts)}
-                readings.append(np.array([known[text] for text in texts]))
-        except (ValueError, OverflowError, dateutil.parser.UnknownTimezoneWarning) as error:
+            return parse_all(min(orders, key=distance), texts)
+        except (ValueError, OverflowError, parser.UnknownTimezoneWarning) as error:
             raise DataError(f"a time is unclear ({str(error)[:100]})") from None
-    return min(readings, key=lambda unix_s: (np.abs(unix_s - near_s).min(), np.ptp(unix_s)))
 
 
 def _unix_seconds(table: Table, names: Sequence[str], near_s: float) -> np.ndarray:
@@ -124,7 +126,7 @@ def _unix_seconds(table: Table, names: Sequence[str], near_s: float) -> np.ndarr
 @contextmanager
 def _whole_lines(path: Path) -> Iterator[Path]:
     """A copy that holds still, without the half line of a logger that is running or was killed."""
-    with path.open("rb") as file:
+    with open_stream(path) as file:
         content = file.read(MAX_LOG_BYTES + 1)
     if len(content) > MAX_LOG_BYTES:
         raise DataError(

@@ -9,7 +9,7 @@ from tests.models import small_model
 
 @pytest.mark.slow
 def test_without_a_model_and_with_an_external_meter(cli, tmp_path):
-    options = "--seconds", 3, "--name", "here", "--power-command", "echo 12.5 W"
+    options = "--seconds", 5, "--name", "here", "--power-command", "echo 12.5 W"
     figures = cli.figures("bench", "--out", tmp_path / "a b", *options)
     report = read_report(tmp_path / "a b")
     assert figures["events_per_second"] == report.events_per_second > 0

@@ -97,7 +97,8 @@ def test_the_benchmarks_date_tells_day_from_month(tmp_path, form):
 def test_a_stopwatch_or_a_wrong_clock_needs_an_offset(tmp_path):
     stopwatch = text_of("Elapsed time (ms),Power (W)", lambda t, w: f"{(t - TIMES[0]) * 1e3},{w}")
     unmarked_utc = text_of("time,watts", lambda t, w: f"{utc(t):%F %X},{w}")
-    for text, offset_s in (stopwatch, TIMES[0]), (unmarked_utc, 3600):
+    clock_face = text_of("time,watts", lambda t, w: f"{utc(t - TIMES[0]):%X},{w}")
+    for text, offset_s in (stopwatch, TIMES[0]), (clock_face, TIMES[0]), (unmarked_utc, 3600):
         with pytest.raises(DataError, match=r"do not cover .* 08:00:00 UTC.*--power-log-offset"):
             energy_of(tmp_path, text)
         assert energy_of(tmp_path, text, offset_s).watts == pytest.approx(WATTS)
