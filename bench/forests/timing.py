@@ -11,14 +11,14 @@ CHUNK_ROWS = 64
 
 
 def best_seconds(jobs: Mapping[str, Callable[[], Any]], budget_s: float) -> dict[str, float]:
-    """Each job's best time. In each round it runs once, and again while its budget lasts."""
+    """Each job's least CPU time. In each round it runs once, and again while its budget lasts."""
     best = dict.fromkeys(jobs, np.inf)
     for _ in range(ROUNDS):
         for name, job in jobs.items():
-            end = time.perf_counter() + budget_s / ROUNDS
-            while (start := time.perf_counter()) < end:
+            end = time.process_time() + budget_s / ROUNDS
+            while (start := time.process_time()) < end:
                 job()
-                best[name] = min(best[name], time.perf_counter() - start)
+                best[name] = min(best[name], time.process_time() - start)
     return best
 
 

@@ -18,41 +18,30 @@ from treeframe.forest import Forest
 from treeframe.layouts.lockstep import TooLarge
 from treeframe.layouts.plan import Plan, make_plan, with_blocks
 from treeframe.options import Options
+from treeframe.sampling import typical_rows
 from treeframe.targets import Target
 
 TRIAL_ROWS = 4096
 TRIAL_BYTES = 16 << 20
-TRIAL_SECONDS = 0.02  # for each candidate, unless three runs take longer
+TRIAL_SECONDS = 0.04
+FEWEST_TURNS, MOST_TURNS = 3, 8
+CLEAR_WIN = 0.96  # candidates come likeliest first; noise must not unseat one
 FEW_ROWS = 16
 QUICK_IF_ELSE_NODES = 5000  # these compile in about a second
 
 
-def typical_rows(forest: Forest, n_rows: int) -> np.ndarray:
-    """Made-up rows that take each branch about as often as the training rows did.
-
-    Each value lies just beside a threshold on its feature, in a branch drawn by its probability.
-    """
-    rng, probability = np.random.default_rng(0), paths.path_probabilities(forest)
-    rows = np.zeros((n_rows, forest.n_features), np.float32)
-    splits = np.flatnonzero(~forest.is_leaf)
-    splits = splits[np.argsort(forest.feature[splits], kind="stable")]
-    features, starts = np.unique(forest.feature[splits], return_index=True)
-    for feature, own in zip(features, np.split(splits, starts)[1:], strict=True):
-        limits = forest.threshold[own]
-        with np.errstate(over="ignore", under="ignore"):
-            beside = np.concatenate([limits, np.nextafter(limits, np.float32(np.inf))])
-        odds = np.cumsum(probability[np.concatenate([forest.left[own], forest.right[own]])])
-        rows[:, feature] = beside[np.searchsorted(odds, odds[-1] * rng.random(n_rows))]
-    return rows
-
-
-def _seconds(engine: Engine, rows: np.ndarray, n_values: int, budget_s: float) -> float:
-    out, times = np.empty((len(rows), n_values)), [math.inf]
-    while len(times) <= 3 or (sum(times[1:]) < budget_s and len(times) <= 10):
-        start = time.thread_time()
-        engine.run(_runtime.MEANS, rows, out)
-        times.append(time.thread_time() - start)
-    return min(times)
+def _seconds_per_row(rivals: list[Arrays], rows: np.ndarray, n_values: int) -> list[float]:
+    """Run in turn, so that a noisy spell hits them all."""
+    engines, out = [Engine(parts) for parts in rivals], np.empty((len(rows), n_values))
+    best, end = [math.inf] * len(rivals), time.thread_time() + TRIAL_SECONDS
+    for turn in range(MOST_TURNS):
+        if turn >= FEWEST_TURNS and time.thread_time() > end:
+            break
+        for number, engine in enumerate(engines):
+            start = time.thread_time()
+            engine.run(_runtime.MEANS, rows, out)
+            best[number] = min(best[number], (time.thread_time() - start) / len(rows))
+    return best
 
 
 def _block_options(options: Options, target: Target, forest: Forest) -> Iterator[Options]:
@@ -85,19 +74,16 @@ def fastest(forest: Forest, options: Options, target: Target) -> Arrays:
     row_bytes = 4 * forest.n_features + 8 * forest.n_values
     rows = typical_rows(forest, max(2, min(TRIAL_ROWS, TRIAL_BYTES // row_bytes)))
 
-    def per_row(parts: Arrays, n_rows: int, budget_s: float = 0) -> float:
-        return _seconds(Engine(parts), rows[:n_rows], forest.n_values, budget_s) / len(
-            rows[:n_rows]
-        )
-
-    best = parts_of(by_row)
-    best_s = alone_s = per_row(best, TRIAL_ROWS // 4)
-    for parts in _candidates(by_row, forest, target):
-        seconds = per_row(parts, TRIAL_ROWS, TRIAL_SECONDS)
-        if seconds < best_s:
-            best, best_s = parts, seconds
-    if best_s < alone_s:
-        # A block costs much the same however few rows it has. Find where that cost is repaid.
-        fixed_s = FEW_ROWS * per_row(best, FEW_ROWS)
-        best["block_from"] = np.array(min(max(2, round(fixed_s / alone_s)), TRIAL_ROWS))
-    return best
+    row_parts = parts_of(by_row)
+    candidates = _candidates(by_row, forest, target)
+    best = next(candidates)
+    for parts in candidates:
+        best_s, rival_s = _seconds_per_row([best, parts], rows, forest.n_values)
+        if rival_s < CLEAR_WIN * best_s:
+            best = parts
+    best_s, alone_s = _seconds_per_row([best, row_parts], rows[: TRIAL_ROWS // 4], forest.n_values)
+    if alone_s <= best_s:
+        return row_parts
+    # A block costs much the same however few rows it has. Find where that cost is repaid.
+    fixed_s = FEW_ROWS * _seconds_per_row([best], rows[:FEW_ROWS], forest.n_values)[0]
+    return best | {"block_from": np.array(min(max(2, round(fixed_s / alone_s)), TRIAL_ROWS))}

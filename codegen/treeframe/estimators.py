@@ -49,8 +49,9 @@ def _classes(estimator: Any) -> tuple[np.ndarray, ...]:
 
 def _leaf_values(tree: Any, widths: list[int]) -> np.ndarray:
     """scikit-learn pads every output to the largest number of classes; drop the padding."""
-    values = tree.value[tree.children_left < 0]
-    return np.hstack([values[:, output, :width] for output, width in enumerate(widths)])
+    values = tree.value.compress(tree.children_left < 0, axis=0)
+    outputs = [values[:, output, :width] for output, width in enumerate(widths)]
+    return outputs[0] if len(outputs) == 1 else np.hstack(outputs)
 
 
 def estimator_fields(estimator: Any) -> dict[str, Any]:
@@ -62,13 +63,17 @@ def estimator_fields(estimator: Any) -> dict[str, Any]:
     roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
 
     def joined(name: str, dtype: type) -> np.ndarray:
-        return np.concatenate([getattr(tree, name).astype(dtype) for tree in trees])
+        return np.concatenate(
+            [getattr(tree, name) for tree in trees], dtype=dtype, casting="unsafe"
+        )
 
     def children(name: str) -> np.ndarray:
         local = joined(name, np.int32)
         return np.where(local < 0, local, local + np.repeat(roots, sizes))
 
     left = children("children_left")
+    values = np.concatenate([_leaf_values(tree, widths) for tree in trees])
+    values.flags.writeable = False  # spares `Forest` a copy of its largest array
     return {
         "n_features": int(estimator.n_features_in_),
         "roots": roots,
@@ -78,7 +83,7 @@ def estimator_fields(estimator: Any) -> dict[str, Any]:
         "left": left,
         "right": children("children_right"),
         "visits": joined("n_node_samples", np.float32),
-        "values": np.concatenate([_leaf_values(tree, widths) for tree in trees]),
+        "values": values,
         "classes": classes,
         "feature_names": tuple(map(str, getattr(estimator, "feature_names_in_", ()))),
         "lone_tree": hasattr(estimator, "tree_"),

@@ -43,12 +43,19 @@ def threshold_keys(thresholds: np.ndarray, int16: bool = False) -> np.ndarray:
 
 
 def places(forest: Forest) -> np.ndarray:
-    """Each node's place: tree by tree, level by level, so siblings are adjacent."""
-    by_level = np.concatenate(list(paths.levels(forest)))
-    place = np.empty(forest.n_nodes, np.int32)
-    place[by_level[np.argsort(forest.tree_of_node[by_level], kind="stable")]] = np.arange(
-        forest.n_nodes
-    )
+    """Each node's place. Siblings are adjacent, and the likelier one's subtree follows at once,
+    so that a likely path crosses few cache lines."""
+    levels, below = paths.split_levels(forest), np.zeros(forest.n_nodes, np.int32)
+    for splits in reversed(levels):
+        below[splits] = 2 + below[forest.left[splits]] + below[forest.right[splits]]
+    place, children = np.zeros_like(below), np.zeros_like(below)
+    place[forest.roots], children[forest.roots] = forest.roots, forest.roots + 1
+    for splits in levels:
+        left, right, at = forest.left[splits], forest.right[splits], children[splits]
+        right_first = forest.visits[right] > forest.visits[left]
+        place[left], place[right] = at, at + 1
+        children[left] = at + 2 + below[right] * right_first
+        children[right] = at + 2 + below[left] * ~right_first
     return place
 
 
@@ -77,7 +84,7 @@ def lockstep_tables(
     ahead = (place[forest.left[splits]] - place[splits]).astype(np.uint32)
     if len(columns) > MAX_COLUMNS or ahead.max(initial=0) >> (32 - slot_bits):
         raise TooLarge(
-            f"with {len(columns)} features in use, these trees are too wide for the lockstep, "
+            f"with {len(columns)} features in use, these trees are too large for the lockstep, "
             "blocked and sliced layouts; use 'native'"
         )
     values, row = distinct_values(forest)

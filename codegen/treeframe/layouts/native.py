@@ -7,7 +7,7 @@ import numpy as np
 
 from treeframe import ctext, paths
 from treeframe.forest import Forest
-from treeframe.layouts.lockstep import places, whole_thresholds
+from treeframe.layouts.lockstep import whole_thresholds
 
 LEFT_IS_LEAF, RIGHT_IS_LEAF, MISSING_LEFT = 1, 2, 4
 
@@ -52,16 +52,10 @@ def _records(c_type: str, fields: dict[str, np.ndarray]) -> np.ndarray:
     return records
 
 
-def _stored(forest: Forest) -> np.ndarray:
-    """Splits have a node, and so has a root that is a leaf."""
-    stored = ~forest.is_leaf
-    stored[forest.roots] = True
-    return stored
-
-
 def breadth_first(forest: Forest) -> np.ndarray:
-    nodes = np.flatnonzero(_stored(forest))
-    return nodes[np.argsort(places(forest)[nodes])]
+    """The splits, and any root that is a leaf: it needs a node to stand in."""
+    nodes = np.concatenate([forest.roots, *paths.split_levels(forest)[1:]])
+    return nodes[np.argsort(forest.tree_of_node[nodes], kind="stable")]
 
 
 def in_runs(forest: Forest, tau: int) -> np.ndarray:
