@@ -1,5 +1,6 @@
 """Read raw events: from the camera (.fits, .fits.gz, .fits.fz), from CERES, or written by us."""
 
+import logging
 import math
 from collections.abc import Generator, Iterator
 from functools import cached_property
@@ -21,6 +22,8 @@ from fact_data.fits.header import Header, tables
 from fact_data.fits.read import Row, cell, rows, whole_table
 from fact_data.raw_writer import FORMAT_VERSION
 from fact_data.streams import Stream, blaming, open_stream
+
+_log = logging.getLogger(__name__)
 
 
 def _unsigned(row: Row, name: str, count: int = 1) -> list[int]:
@@ -217,6 +220,8 @@ class EventFile:
             raise DataError(
                 f"{place} does not hold the calibration that these events were taken with"
             )
+        if self._files not in (CalibrationFiles(), CalibrationFiles(drs=place)):
+            _log.warning("%s carries its own calibration; the files named are not used", self.path)
         return calibration
 
 

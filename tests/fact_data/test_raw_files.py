@@ -40,6 +40,13 @@ def test_what_we_write_comes_back(written, run):
         np.testing.assert_equal(getattr(file.run, field.name), getattr(run, field.name))
 
 
+def test_its_own_calibration_wins_and_says_so(written, run, caplog, tmp_path):
+    (tmp_path / "gains.csv").write_text("300\n" * 1440)
+    file = open_events(written, CalibrationFiles(gains=tmp_path / "gains.csv"))
+    assert file.run.calibration == run.calibration
+    assert "not used" in caplog.text
+
+
 def test_astropy_and_fitsio_read_what_we_write(written):
     data = samples.event_columns(EVENTS)["Data"]
     with fits.open(written) as hdus:
