@@ -13,6 +13,7 @@ from fact_data import wire
 QUEUE_BYTES = 200_000_000
 WAIT_MS = 50
 LINGER_MS = 2000
+STOP_GRACE_S = 5.0
 # When an ipc peer closes, libzmq discards what a full reader has not yet read from the kernel.
 IPC_GRACE_MS = 2000
 
@@ -73,14 +74,16 @@ class Outlet:
         return self.send(None, stop, patience_s)
 
     def finish(self, stop: threading.Event, patience_s: float) -> bool:
-        """Queue the end message, and wait until it has left us or its connection has ended."""
-        if not self.flush(stop, patience_s):
-            return False
+        """Wait until the end message has left; after `stop`, only briefly and for a live filter."""
         deadline = time.monotonic() + patience_s
-        while self._end_sent and not self._end_sent.done:
-            if stop.is_set() or time.monotonic() > deadline:
+        while self._owed or (self._end_sent and not self._end_sent.done):
+            if stop.is_set():
+                deadline = min(deadline, time.monotonic() + (STOP_GRACE_S if self._peers else 0))
+            if time.monotonic() > deadline:
                 return False
             time.sleep(0.005)
+            if self._owed:
+                self.flush(stop, 0)
         if self._endpoint.startswith("ipc://"):
             self._monitor.poll(IPC_GRACE_MS)  # a filter that runs `--once` hangs up at once
         return True
@@ -101,7 +104,7 @@ class Outlet:
         return True
 
     def _follow_connections(self) -> None:
-        while self._monitor.events & zmq.POLLIN:
+        while self._monitor.poll(0):
             accepted = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_ACCEPTED
             self._peers += 1 if accepted else -1
             self._subscribed &= self._peers > 0

@@ -10,16 +10,31 @@ from fact_filter.daemon._firmware cimport *
 from fact_filter.model._estimate cimport CompiledModel
 
 import mmap
+from contextlib import suppress
 
 from fact_data.errors import DataError
 
 MALFORMED, START, EVENT, END = FF_MALFORMED, FF_START, FF_EVENT, FF_END
+cdef size_t HUGE_PAGE = 2 << 20
 
 
 cdef double now_s() noexcept nogil:
     cdef timespec time
     clock_gettime(CLOCK_MONOTONIC, &time)
     return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef huge_pages(size_t size):
+    """Memory that goes back to the system when freed. An event touches every 4 kB of the tables,
+    and between two events the CPU forgets where small pages are."""
+    memory = mmap.mmap(-1, (size // HUGE_PAGE + 2) * HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
+
+
+cdef void *first_huge_page(uint8_t[::1] memory):
+    return &memory[-<size_t>&memory[0] % HUGE_PAGE]
 
 
 def default_prescale(double keep):
@@ -96,10 +111,8 @@ cdef class OpenRun:
         self.n_samples = self.c.n_samples
         self.calibration = (<uint8_t *>self.c.calibration)[:FF_DIGEST_BYTES]
         self.track = start.c.track.rows[:start.c.track.n_rows * FF_TRACK_ROW_BYTES]
-        # Whole pages: aligned, and returned to the system as soon as the run is over.
-        self.memory = mmap.mmap(-1, ff_tables_bytes, flags=mmap.MAP_PRIVATE)
-        cdef uint8_t[::1] pages = self.memory
-        self.tables = <ff_tables *>&pages[0]
+        self.memory = huge_pages(ff_tables_bytes)
+        self.tables = <ff_tables *>first_huge_page(self.memory)
         ff_start_constants(&start.c, &constants)
         with nogil:
             error = ff_prepare(self.tables, &constants)
@@ -117,7 +130,9 @@ cdef class Filter:
     def __cinit__(self, selection, OpenRun run):
         cdef Settings chain = <Settings?>selection.chain
         cdef CompiledModel model = <CompiledModel?>selection.compiled
-        cdef bytes track = selection.track or (run.track if run else b"")
+        cdef bytes track = selection.track
+        if track is None:
+            track = run.track if run else b""
         cdef bytes digest = model.model.digest
         cdef uint8_t label[FF_LABEL_BYTES]
         self.owners = chain, model, run, track

@@ -26,7 +26,7 @@ class Camera:
         self._n_samples = 300
         self._connection = Connection(endpoint, self._make_socket)
         self._heard = True
-        self._quiet_since = self._opened = time.monotonic()
+        self._quiet_since = self._changed = time.monotonic()
 
     def _make_socket(self) -> zmq.Socket:
         socket = new_socket(self._context, self._kind, self._endpoint)
@@ -63,8 +63,8 @@ class Camera:
         return self._connection.connected
 
     @property
-    def quiet_s(self) -> float:
-        return time.monotonic() - self._quiet_since
+    def absent_s(self) -> float:
+        return 0 if self.connected else time.monotonic() - self._changed
 
     def tend(self, idle: bool, in_run: bool) -> None:
         """Follow the connection. It is replaced only when `idle`, with nothing in its queue."""
@@ -73,13 +73,13 @@ class Camera:
         if self.connected != was_connected:
             state = "connected" if self.connected else "disconnected"
             log.info("camera %s %s", self._endpoint, state)
-            self._opened = now
+            self._changed = now
         if self._heard:
             self._heard, self._quiet_since = False, now
         if not idle or connection.socket.poll(0):
             return
         patience_s = self._timeout_s * (1 if in_run else IDLE_PATIENCE)
-        frozen = self.connected and min(self.quiet_s, now - self._opened) > patience_s
+        frozen = self.connected and now - max(self._quiet_since, self._changed) > patience_s
         if connection.refused:
             # ZeroMQ lets a socket shake hands only with its own pattern, so try the other.
             self._kind = zmq.SUB if self._kind == zmq.PULL else zmq.PULL
@@ -87,6 +87,7 @@ class Camera:
             log.warning("camera %s broke the protocol, or sent too large a frame", self._endpoint)
         elif frozen:
             log.info("camera %s is silent; connecting again", self._endpoint)
+            self._changed = now
         else:
             return
         connection.reopen()

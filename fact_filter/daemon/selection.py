@@ -26,7 +26,15 @@ class Selection:
     compiled: CompiledModel
     chain: _chain.Settings
     policy: Policy
-    track: bytes  # as on the wire; empty to follow the camera's
+    track: bytes | None  # as on the wire; None to follow the camera's
+
+
+def _track(settings: Settings) -> bytes | None:
+    if not settings.use_source:
+        return b""
+    if settings.source_track:
+        return read_track(settings.source_track).astype("<f8").tobytes()
+    return None
 
 
 def load_selection(settings: Settings) -> Selection:
@@ -43,5 +51,5 @@ def load_selection(settings: Settings) -> Selection:
         CompiledModel(model),
         _chain.Settings(model.cleaning, instruction_sets()[0]),
         Policy(sample, calibration, unjudged, settings.keep_off_regions),
-        read_track(settings.source_track).astype("<f8").tobytes() if settings.source_track else b"",
+        _track(settings),
     )

@@ -108,7 +108,7 @@ class Daemon:
             intake.flush()
             self._monitor.camera_connected = camera.connected
             self._feed_watchdog()
-        gone = not camera.connected and camera.quiet_s > CAMERA_PATIENCE * self._settings.timeout_s
+        gone = camera.absent_s > CAMERA_PATIENCE * self._settings.timeout_s
         if self._once and gone and self._courier.books.run_is_open:
             log.warning("the camera has gone without ending its run")
             intake.end(LAST)

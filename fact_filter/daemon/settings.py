@@ -39,6 +39,7 @@ class Settings:
     # SIGHUP reads these again, and the model.
     threshold: float | None = None
     source_track: Path | None = None
+    use_source: bool = True
     keep_off_regions: bool = False
     sample_prescale: int | None = None
     calibration_prescale: int | None = None
@@ -83,7 +84,7 @@ def _flag(value: Any) -> bool:
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("model", "state", "keys", "source_track"), lambda v: Path(_text(v))),
     **dict.fromkeys(("input", "output"), lambda value: endpoints.checked(_text(value))),
-    **dict.fromkeys(("summaries", "keep_off_regions"), _flag),
+    **dict.fromkeys(("summaries", "use_source", "keep_off_regions"), _flag),
     **dict.fromkeys(
         ("sample_prescale", "calibration_prescale", "unjudged_prescale"), _number(int, 0, 2**32 - 1)
     ),

@@ -63,7 +63,7 @@ class Uplink:
         if connection.dropped:
             self._reconnect("it has disconnected")
         elif connection.refused and now - self._opened > RETRY_S:
-            self._reconnect("it refuses the handshake; do the keys on both sides match?")
+            self._reconnect("it hangs up in the handshake; do the keys on both sides match?")
         elif self.in_flight and not self._wanted and now - self._waiting_since > self._patience_s:
             # The link may be alive but too slow to carry an event in that time.
             self._patience_s = min(2 * self._patience_s, MAX_PATIENCE * self._settings.timeout_s)

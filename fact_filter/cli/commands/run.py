@@ -32,9 +32,14 @@ def command(
         bool, typer.Option("--once", help="End when the camera's last run is delivered.")
     ] = False,
     keys: Annotated[Path | None, _option("This filter's folder from `fact-filter keys`.")] = None,
-    threshold: Annotated[float | None, _option("Cut at this score.", "the model's")] = None,
+    threshold: Annotated[
+        float | None, _option("Cut at this score; see also --no-use-source.", "the model's")
+    ] = None,
     source_track: Annotated[
         Path | None, _option("Table from `fact-filter track`.", "the camera's")
+    ] = None,
+    use_source: Annotated[
+        bool | None, _option("Cut on the direction too, while a source is known.", "yes")
     ] = None,
     keep_off_regions: Annotated[
         bool | None, _option("Keep the events of the five off regions too.", "no")

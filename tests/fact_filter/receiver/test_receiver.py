@@ -1,0 +1,192 @@
+"""The receiver's loop, fed by hand over inproc."""
+
+import hashlib
+import json
+
+import numpy as np
+import pytest
+import zmq
+
+import fact_data
+from fact_data import Calibration
+from fact_filter.link.items import (
+    COMPLETE,
+    LAST,
+    PART_BYTES,
+    SUMMARY,
+    Counts,
+    Envelope,
+    Kind,
+    Report,
+    pack_part,
+)
+from fact_filter.receiver import iter_summaries, read_summaries, service
+from fact_filter.receiver.journal import Journal
+from tests.fact_filter.daemon.stream import LABEL
+
+CALIBRATION = Calibration.flat(136).to_bytes()
+OURS = LABEL._replace(n_samples=136, calibration=hashlib.sha256(CALIBRATION).digest())
+
+
+def summaries(*numbers):
+    rows = np.zeros(len(numbers), SUMMARY)
+    rows["event_num"] = numbers
+    return rows.tobytes()
+
+
+def event(number):
+    return summaries(number) + np.full(1440 * 137, number, "<i2").tobytes()
+
+
+class Link:
+    def __init__(self, folder, context):
+        self.folder = folder
+        self.router, self.dealer = context.socket(zmq.ROUTER), context.socket(zmq.DEALER)
+        self.router.bind("inproc://uplink")
+        self.dealer.connect("inproc://uplink")
+        self.journal = None
+        self.restart()
+
+    def restart(self):
+        if self.journal:
+            self.journal._db.close()
+        self.journal = Journal(self.folder)
+        self.receiver = service.Receiver(self.router, self.folder, self.journal, 300)
+
+    def exchange(self, *frames):
+        """The kinds and numbers of the answers."""
+        self.dealer.send_multipart(frames)
+        self.receiver.step()
+        answers = []
+        while self.dealer.poll(0):
+            answers.append(Envelope.unpack(self.dealer.recv_multipart()[0]))
+        return [(answer.kind, answer.number) for answer in answers]
+
+    def send(self, kind, number, payload, floor=0, spool=2**64 - 1, label=OURS):
+        return self.exchange(Envelope(kind, spool, number, floor).pack(), label.pack(), payload)
+
+    def end(self, number, counts=(), spool=2**64 - 1, label=OURS):
+        report = Report(Counts(*counts), flags=COMPLETE | LAST).pack()
+        return self.send(Kind.END, number, report, spool=spool, label=label)
+
+    def supply(self, answers, data=CALIBRATION, pack=None):
+        while answers and answers[0][0] == Kind.WANT:
+            start, kind = answers[0][1], Kind.PACKED_PART if pack else Kind.PART
+            part = (pack or bytes)(data[start : start + PART_BYTES])
+            answers = self.exchange(Envelope(kind, 1, start).pack(), OURS.calibration, part)
+        return answers
+
+    def numbers(self):
+        paths = sorted(self.folder.glob("*/events-*.fits"))
+        return [event.number for path in paths for event in fact_data.open_events(path)]
+
+    def record(self):
+        return json.loads((self.folder / OURS.name / "run.json").read_text())
+
+
+@pytest.fixture
+def link(tmp_path):
+    context = zmq.Context()
+    yield Link(tmp_path / "out", context)
+    context.destroy(0)
+
+
+def test_repeats_are_confirmed_but_stored_once(link):
+    for number, floor in (2, 1), (1, 1), (2, 1), (3, 3), (1, 1), (3, 3):
+        assert link.send(Kind.SUMMARIES, number, summaries(number), floor) == [
+            (Kind.CONFIRM, number)
+        ]
+        link.restart()
+    assert link.send(Kind.SUMMARIES, 1, summaries(4), spool=5) == [(Kind.CONFIRM, 1)]
+    link.receiver.publish_all()
+    assert sorted(read_summaries(link.folder)["event_num"]) == [1, 2, 3, 4]
+    assert link.journal._db.execute("SELECT count(*) FROM seen").fetchone() == (2,)
+
+
+@pytest.mark.parametrize("pack", [None, pack_part])
+def test_events_are_confirmed_once_their_calibration_has_come(link, pack):
+    asked = link.send(Kind.EVENT, 1, event(1))
+    assert asked == [(Kind.WANT, 0)] and link.send(Kind.EVENT, 2, event(2)) == []
+    assert link.supply(asked, pack=pack) == [(Kind.CONFIRM, 1), (Kind.CONFIRM, 2)]
+    assert link.send(Kind.EVENT, 3, event(3)) == [(Kind.CONFIRM, 3)]
+    assert not link.receiver.finished
+    assert link.end(4) == [(Kind.CONFIRM, 4)] and link.receiver.finished
+    assert link.numbers() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("wrong", [b"", b"\1" + CALIBRATION[1:]], ids=["absent", "damaged"])
+def test_events_wait_for_a_sound_calibration(link, wrong):
+    assert link.supply(link.send(Kind.EVENT, 1, event(1)), wrong) == [(Kind.CONFIRM, 1)]
+    link.receiver.publish_all()
+    assert link.numbers() == []
+    link.supply(link.send(Kind.EVENT, 2, event(2)))
+    link.end(3)
+    assert link.numbers() == [1, 2]
+
+
+def test_a_crash_after_publishing_repeats_nothing(link, monkeypatch):
+    link.supply(link.send(Kind.EVENT, 5, event(5)))
+    link.send(Kind.SUMMARIES, 6, summaries(5))
+
+    def fail(*_):
+        raise OSError("no space left")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "retire", fail)
+        assert link.end(7) == [] and link.numbers() == [5]
+        link.send(Kind.EVENT, 2, event(2))
+    (link.folder / OURS.name / ".events.1234.part").touch()
+    link.restart()
+    assert link.end(7) == [(Kind.CONFIRM, 7)]
+    assert link.numbers() == [2, 5] and not list(link.folder.rglob("*.part"))
+    assert (link.record()["events"], link.record()["summaries"]) == (2, 1)
+
+
+def test_counts_of_a_run_that_two_spools_saw(link):
+    link.send(Kind.COUNTS, 9, Report(Counts(40, 1, 39, 0, 2)).pack(), spool=1)
+    link.receiver.publish_all()
+    link.send(Kind.COUNTS, 8, Report(Counts(30, 1, 29, 0, 2)).pack(), spool=1)
+    link.end(1, (50, 2, 48, 0, 50), spool=2)
+    record = link.record()
+    assert [record[name] for name in ("received", "forwarded", "lost")] == [90, 3, 10]
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload"),
+    [
+        (Kind.EVENT, event(1)[:-2]),
+        (Kind.SUMMARIES, summaries(1) + b"x"),
+        (Kind.END, b""),
+        (Kind.ALERT, b"[" * 4000),
+    ],
+    ids=["event", "summaries", "end", "alert"],
+)
+def test_an_unreadable_item_is_set_aside(link, kind, payload):
+    assert link.send(kind, 1, payload) == [(Kind.CONFIRM, 1)]
+    (path,) = (link.folder / "quarantine").iterdir()
+    assert path.read_bytes().endswith(payload) and link.journal.runs() == []
+
+
+def test_noise_is_counted_and_not_answered(link):
+    too_high = Envelope(Kind.COUNTS, 1, 2**63).pack()
+    for frames in [b""], [b"x" * 32, b"y"], [too_high], [Envelope(Kind.PART, 1, 0).pack()]:
+        assert link.exchange(*frames) == []
+    assert link.receiver.figures["invalid"] == 4
+
+
+def test_a_source_name_stays_text(link):
+    label = OURS._replace(padded_source_name=b"../../x'<b>\n\xff")
+    link.supply(link.send(Kind.EVENT, 1, event(1), label=label))
+    link.send(Kind.SUMMARIES, 2, summaries(1), label=label)
+    link.send(Kind.ALERT, 3, b'{"on": 9}', label=label)
+    ((attributes, _),) = iter_summaries(link.folder)
+    (alert,), (events,) = (link.folder / "alerts").iterdir(), link.folder.glob("*/events-*")
+    assert attributes["source_name"] == "../../x'<b>?\ufffd"
+    assert fact_data.open_events(events).run.source_name == attributes["source_name"]
+    assert json.loads(alert.read_text())["on"] == 9
+    assert [path.name for path in link.folder.parent.iterdir()] == ["out"]
+
+
+def test_an_empty_folder_is_explained(tmp_path):
+    with pytest.raises(ValueError, match="holds no summaries"):
+        read_summaries(tmp_path)
