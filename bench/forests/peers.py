@@ -49,14 +49,19 @@ def _accept(label: str, compiled: treeframe.CompiledForest, rows: np.ndarray) ->
     cut = float(np.quantile(first, 1 - 1e-4, method="higher"))
     calls: dict[str, Any] = {"predict_proba": scores(compiled), "accept": compiled.accept}
     times = call_ns(calls, rows, BUDGET_S, {"accept": (cls, cut)})
-    calls["accept"] = lambda batch: compiled.accept(batch, cls, cut)
-    batch = batch_ns(calls, rows, BUDGET_S / 3)
+
+    def gain_within_c(forest: treeframe.CompiledForest) -> float:
+        both = {"all": scores(forest), "early": lambda batch: forest.accept(batch, cls, cut)}
+        ns = batch_ns(both, rows, BUDGET_S / 3)
+        return ns["all"] / ns["early"]
+
     return {
         "case": label,
         "rows passed": int((first >= cut).sum()),
         **times,
         "ratio": times["predict_proba"] / times["accept"],
-        "ratio in a batch": batch["predict_proba"] / batch["accept"],
+        "ratio, row by row in C": gain_within_c(treeframe.compile(compiled, "lockstep")),
+        "ratio in a batch": gain_within_c(compiled),
     }
 
 

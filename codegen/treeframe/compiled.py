@@ -130,9 +130,13 @@ class CompiledForest(_runtime.RowCalls):
         matrix = inputs.as_matrix(X, self.forest)
         n_rows = matrix.shape[0]
         out: np.ndarray = np.empty((n_rows, *row_shape), dtype)
+        ready = inputs.is_ready(matrix)
+        if ready and n_rows and self.threads == 1:
+            engine.run(question, matrix, out, column, threshold)
+            return out
         threads = max(1, min(self.threads, n_rows * self.forest.n_trees // TREE_ROWS_PER_THREAD))
         step = n_rows // threads
-        if not inputs.is_ready(matrix):
+        if not ready:
             step = min(step, CONVERTED_BYTES // (4 * self.forest.n_features))
         step += BLOCK_MULTIPLE - step % BLOCK_MULTIPLE
 

@@ -6,14 +6,12 @@ import numpy as np
 
 from treeframe.forest import Forest
 
+PAGE_BYTES = 4096
+
 
 def as_matrix(X: Any, forest: Forest) -> Any:
     """X as an array or a sparse matrix with the forest's columns; copied only if it must be."""
-    if hasattr(X, "columns"):
-        X = _frame_values(X, forest.feature_names)
-    if np.ma.is_masked(X):
-        raise ValueError("X has masked entries; fill them, with NaN if they are missing values")
-    matrix = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    matrix = X if type(X) is np.ndarray else _unwrapped(X, forest)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must have two dimensions, rows and features, but has shape {matrix.shape}; "
@@ -24,6 +22,14 @@ def as_matrix(X: Any, forest: Forest) -> Any:
     if matrix.dtype.kind not in "biufO":
         raise ValueError(f"X must hold real numbers, not {matrix.dtype}")
     return matrix
+
+
+def _unwrapped(X: Any, forest: Forest) -> Any:
+    if hasattr(X, "columns"):
+        return _frame_values(X, forest.feature_names)
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked entries; fill them, with NaN if they are missing values")
+    return X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
 
 
 def _frame_values(frame: Any, names: tuple[str, ...]) -> np.ndarray:
@@ -57,4 +63,10 @@ def float_rows(piece: Any) -> np.ndarray:
         return piece
     with np.errstate(over="ignore"):  # beyond float32 is infinite, and beyond every threshold
         dense = piece.toarray() if hasattr(piece, "toarray") else piece
+        if dense.strides[1] > PAGE_BYTES:
+            # Columns this far apart, as in a DataFrame, evict each other from the cache while
+            # rows are gathered. Bring them close first.
+            near = np.empty((len(dense) + 16, dense.shape[1]), np.float32, order="F")[:-16]
+            near[...] = dense
+            dense = near
         return np.array(dense, np.float32, order="C")

@@ -33,6 +33,7 @@ def unaligned(X):
 
 FORMS = {
     "fortran": np.asfortranarray,
+    "long columns": lambda X: np.asfortranarray(np.tile(X, (4, 1))),
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "reversed": lambda X: X[::-1, ::-1],
     "read-only": read_only,
