@@ -11,6 +11,7 @@ import argparse
 import json
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 
 from bench.reference import RESULTS
 from fact_data import PHYSICS
-from fact_data.tables import Table, concatenate
+from fact_data.tables import Table, concatenate, read_table
 from fact_filter.analysis.counting import POINTING, Cuts, select, total
 from fact_filter.analysis.flare import STEP_S, FlareDetector
 from fact_filter.analysis.results import results
@@ -39,12 +40,11 @@ SEED = 20_170_119
 class Pool:
     """The events of one kind that pass the cut on the score."""
 
-    def __init__(self, model: Model, particle: str, events: int, jobs: int) -> None:
+    def __init__(self, model: Model, table: Table, from_source: bool) -> None:
         assert model.on_source, "the model has no cuts for a known source"
-        table = simulate_table(particle, events, SEED, cleaning=model.cleaning, jobs=jobs)
         estimates = predict(CompiledModel(model), table)
         places = estimates[DIRECTION[0]].astype(float) + 1j * estimates[DIRECTION[1]]
-        if particle == "gamma":  # turned, so that the source is on the x axis
+        if from_source:  # turned, so that the source is on the x axis
             places = places * np.exp(-1j * np.arctan2(table[SOURCE[1]], table[SOURCE[0]]))
         passes = (estimates["score"] >= model.on_source.threshold) & np.isfinite(places)
         self.places, self.scores = places[passes], estimates["score"][passes]
@@ -137,9 +137,9 @@ def _azimuthal_bias(background: Pool) -> dict[str, float]:
     return {"events": len(near), **amplitudes, "by_chance": math.sqrt(math.pi / len(near))}
 
 
-def measure(model: Model, protons: int, gammas: int, nights: int, jobs: int) -> dict[str, Any]:
-    background = Pool(model, "proton", protons, jobs)
-    sky = Sky(model, background, Pool(model, "gamma", gammas, jobs))
+def measure(model: Model, protons: Table, gammas: Table, nights: int) -> dict[str, Any]:
+    background = Pool(model, protons, from_source=False)
+    sky = Sky(model, background, Pool(model, gammas, from_source=True))
     twenty_hours = results(gather(((sky.attributes, run) for run in sky.runs(20, 1)), Cuts()))
     with_crab = np.array([sky.counts(20, 1) for _ in range(25)])
     empty_hours = np.array([sky.counts(1, 0) for _ in range(400)])
@@ -150,7 +150,11 @@ def measure(model: Model, protons: int, gammas: int, nights: int, jobs: int) -> 
     steady = crab[0] - ALPHA * crab[1]
     delays_s = _flare_delays_s(empty, crab, 1000, sky.random)
     return {
-        "pool": {"protons": protons, "gammas": gammas, "candidates": len(background.places)},
+        "pool": {
+            "protons": len(protons["size"]),
+            "gammas": len(gammas["size"]),
+            "candidates": len(background.places),
+        },
         "crab_excess_per_hour": steady,
         "background_per_hour": empty[0],
         "sigma_per_root_hour": twenty_hours["significance"] / math.sqrt(20),
@@ -175,13 +179,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--protons", type=int, default=400_000)
+    parser.add_argument("--background", type=Path, help="a table of fresh protons, to save time")
     parser.add_argument("--gammas", type=int, default=20_000)
     parser.add_argument("--nights", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=0)
     options = parser.parse_args()
-    figures = measure(
-        Model.load(options.model), options.protons, options.gammas, options.nights, options.jobs
+    model = Model.load(options.model)
+    simulate = partial(simulate_table, seed=SEED, cleaning=model.cleaning, jobs=options.jobs)
+    protons = (
+        read_table(options.background)
+        if options.background
+        else simulate("proton", options.protons)
     )
+    figures = measure(model, protons, simulate("gamma", options.gammas), options.nights)
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / "source.json").write_text(json.dumps(figures, indent=1) + "\n")
     print(json.dumps(figures, indent=1))
