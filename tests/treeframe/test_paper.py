@@ -59,7 +59,8 @@ def test_tau_ends_a_run():
 @pytest.mark.parametrize(("int16", "node_bytes"), [(False, 8), (True, 6)])
 def test_native_nodes_are_narrow(int16, node_bytes):
     assert (
-        native.native_tables(TREE, native.breadth_first(TREE), int16).nodes.itemsize == node_bytes
+        native.native_tables(TREE, np.arange(6), native.breadth_first(TREE), int16).nodes.itemsize
+        == node_bytes
     )
 
 

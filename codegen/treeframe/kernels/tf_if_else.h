@@ -1,4 +1,4 @@
-/* The if-else layouts of Tree Framing: each tree is a function that returns its leaf's number. */
+/* The if-else layouts of Tree Framing: each tree is a function that returns a row of values. */
 #ifndef TF_IF_ELSE_H
 #define TF_IF_ELSE_H
 

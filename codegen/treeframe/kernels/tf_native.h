@@ -1,5 +1,5 @@
 /* The native layouts of Tree Framing: a loop over an array of splits. A leaf has no node; its
- * number stands in its parent's child slot. The generator defines the narrowest types that do:
+ * row of values stands in its parent's child slot. The generator defines the narrowest types for
  * tf_threshold, tf_child and tf_feature_index. The optimised layout differs only in node order. */
 #ifndef TF_NATIVE_H
 #define TF_NATIVE_H

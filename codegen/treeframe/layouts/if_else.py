@@ -38,7 +38,9 @@ def kernel(forest: Forest, sizes: np.ndarray, beta: int, per_tree: bool) -> np.n
 class _Printer:
     """Without a kernel, the left child always comes first; with one, the likelier child."""
 
-    def __init__(self, forest: Forest, in_kernel: np.ndarray | None, int16: bool) -> None:
+    def __init__(
+        self, forest: Forest, rows: np.ndarray, in_kernel: np.ndarray | None, int16: bool
+    ) -> None:
         self.optimised, self.int16 = in_kernel is not None, int16
         swapped = np.zeros(forest.n_nodes, bool)
         if self.optimised:
@@ -50,7 +52,7 @@ class _Printer:
         self.threshold = (
             whole_thresholds(forest.threshold) if int16 else forest.threshold
         ).tolist()
-        self.feature, self.leaf = forest.feature.tolist(), forest.leaf_of_node.tolist()
+        self.feature, self.leaf = forest.feature.tolist(), rows[forest.leaf_of_node].tolist()
         self.missing_left = forest.missing_left.tolist()
 
     def condition(self, node: int) -> str:
@@ -90,13 +92,16 @@ class _Printer:
         yield "}\n"
 
 
-def tree_functions(forest: Forest, in_kernel: np.ndarray | None, int16: bool) -> str:
+def tree_functions(
+    forest: Forest, rows: np.ndarray, in_kernel: np.ndarray | None, int16: bool
+) -> str:
+    """A function for each tree, which returns the leaf's entry in `rows`."""
     if forest.n_nodes > MAX_NODES:
         raise TooLarge(
             f"the forest has {forest.n_nodes} nodes, and the if-else layouts take at most "
             f"{MAX_NODES}; use 'auto'"
         )
-    printer = _Printer(forest, in_kernel, int16)
+    printer = _Printer(forest, rows, in_kernel, int16)
     lines = [line for t, root in enumerate(forest.roots.tolist()) for line in printer.tree(t, root)]
     names = ctext.listing([f"tf_tree_{t}" for t in range(forest.n_trees)])
     return "\n".join([*lines, f"static tf_tree *const tf_trees[TF_N_TREES] = {names};\n\n"])

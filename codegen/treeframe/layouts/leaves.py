@@ -21,19 +21,24 @@ class ForestTables(NamedTuple):
     order: np.ndarray
 
 
-def distinct_values(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
-    """Leaf values with repeats removed, and each leaf's row among them.
+def distinct_values(forest: Forest, per_tree: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Leaf values in their order but without repeats, and each leaf's row among them.
 
-    Deep classifiers have mostly pure leaves, so what is left fits in the nearest cache.
+    Deep classifiers have mostly pure leaves, so what is left fits in the nearest cache. With
+    `per_tree`, trees share no rows, and each one's can be numbered with few bits.
     """
-    bits = forest.values.view(np.uint64)
+    columns = list(forest.values.view(np.uint64).T)
+    if per_tree:
+        columns.append(forest.tree_of_node[forest.is_leaf].astype(np.uint64))
     hashes = np.zeros(forest.n_leaves, np.uint64)
-    for column in bits.T:
-        hashes = (hashes ^ column ^ (hashes >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
-    _, first, row = np.unique(hashes, return_index=True, return_inverse=True)
-    if not all(np.array_equal(column[first][row], column) for column in bits.T):
-        return forest.values, np.arange(forest.n_leaves)  # two hashes collided
-    return forest.values[first], row
+    for column in columns:
+        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
+    leaves, twin = np.arange(forest.n_leaves), first[kind]
+    if not all(np.array_equal(column[twin], column) for column in columns):
+        twin = leaves  # two hashes collided
+    return forest.values[twin == leaves], np.cumsum(twin == leaves)[twin] - 1
 
 
 def padded(values: np.ndarray) -> np.ndarray:

@@ -30,14 +30,14 @@ def _thresholds(forest: Forest, int16: bool) -> np.ndarray:
     return whole.astype(np.int16) if whole.min() >= -(2**15) else whole
 
 
-def naive_tables(forest: Forest, int16: bool) -> NaiveTables:
+def naive_tables(forest: Forest, rows: np.ndarray, int16: bool) -> NaiveTables:
     thresholds, is_split = _thresholds(forest, int16), ~forest.is_leaf
     fields = {
         "threshold": thresholds,
         "feature": (forest.feature * is_split).astype(np.uint32),
         "left": (forest.left * is_split).astype(np.uint32),
         "right": (forest.right * is_split).astype(np.uint32),
-        "leaf": (forest.leaf_of_node * ~is_split).astype(np.uint32),
+        "leaf": (rows[forest.leaf_of_node] * ~is_split).astype(np.uint32),
         "is_leaf": forest.is_leaf.astype(np.uint8),
         "missing_left": forest.missing_left.astype(np.uint8),
     }
@@ -82,13 +82,14 @@ def in_runs(forest: Forest, tau: int) -> np.ndarray:
     return np.array(order)
 
 
-def native_tables(forest: Forest, order: np.ndarray, int16: bool) -> NativeTables:
-    """`order` lists the nodes to store, tree by tree, each root first."""
+def native_tables(forest: Forest, rows: np.ndarray, order: np.ndarray, int16: bool) -> NativeTables:
+    """`rows` has each leaf's row of values; `order` the nodes to store, by tree, roots first."""
     tree, is_leaf = forest.tree_of_node, forest.is_leaf
     first_splits = np.searchsorted(tree[order], np.arange(forest.n_trees))
     number = np.zeros(forest.n_nodes, np.int64)
     number[order] = np.arange(len(order)) - first_splits[tree[order]]
-    number[is_leaf] = np.arange(forest.n_leaves) - forest.first_leaves[tree[is_leaf]]
+    first_leaves = rows[forest.first_leaves]
+    number[is_leaf] = rows - first_leaves[tree[is_leaf]]
 
     left, right = (np.where(is_leaf[order], order, c[order]) for c in (forest.left, forest.right))
     flags = (
@@ -105,9 +106,7 @@ def native_tables(forest: Forest, order: np.ndarray, int16: bool) -> NativeTable
         "flags": flags.astype(np.uint8),
     }
     nodes = _records("tf_native_node", fields)
-    return NativeTables(
-        first_splits.astype(np.uint32), forest.first_leaves.astype(np.uint32), nodes
-    )
+    return NativeTables(first_splits.astype(np.uint32), first_leaves.astype(np.uint32), nodes)
 
 
 def type_definitions(nodes: np.ndarray) -> str:

@@ -6,7 +6,7 @@ from treeframe import ctext
 from treeframe.forest import Forest
 from treeframe.layouts import if_else, native
 from treeframe.layouts.blocks import BlockTables, block_tables
-from treeframe.layouts.leaves import ForestTables, forest_tables
+from treeframe.layouts.leaves import ForestTables, distinct_values, forest_tables
 from treeframe.layouts.lockstep import lockstep_tables
 from treeframe.options import Options
 from treeframe.targets import GENERATED_LAYOUTS, Target, check_layout, vector_bytes
@@ -31,7 +31,8 @@ class Plan(NamedTuple):
 
 def _paper_plan(forest: Forest, options: Options, target: Target, int16: bool) -> Plan:
     layout = options.layout
-    shared = forest_tables(forest, forest.values, options.tree_order, layout_words=0)
+    values, rows = distinct_values(forest, per_tree=True)
+    shared = forest_tables(forest, values, options.tree_order, layout_words=0)
     if layout.endswith("if-else"):
         in_kernel = None
         if layout == "optimised-if-else":
@@ -39,16 +40,17 @@ def _paper_plan(forest: Forest, options: Options, target: Target, int16: bool) -
             sizes = if_else.node_bytes(forest, target, int16)
             in_kernel = if_else.kernel(forest, sizes, beta, options.beta_scope == "tree")
         before = f"#define TF_N_TREES {forest.n_trees}\n"
-        after = if_else.tree_functions(forest, in_kernel, int16)
+        after = if_else.tree_functions(forest, rows, in_kernel, int16)
         return Plan(options, shared, "tf_walk_if_else", "tf_if_else.h", before=before, after=after)
+    kind = "naive" if layout == "naive-native" else "native"
     tables: native.NaiveTables | native.NativeTables
     if layout == "naive-native":
-        kind, tables = "naive", native.naive_tables(forest, int16)
+        tables = native.naive_tables(forest, rows, int16)
     elif layout == "native":
-        kind, tables = "native", native.native_tables(forest, native.breadth_first(forest), int16)
+        tables = native.native_tables(forest, rows, native.breadth_first(forest), int16)
     else:
         order = native.in_runs(forest, options.tau or target.tau)
-        kind, tables = "native", native.native_tables(forest, order, int16)
+        tables = native.native_tables(forest, rows, order, int16)
     types = native.type_definitions(tables.nodes)
     return Plan(
         options, shared, f"tf_walk_{kind}", f"tf_{kind}.h", tables, f"tf_{kind}_tables", types
