@@ -22,6 +22,7 @@ from treeframe.sampling import typical_rows
 from treeframe.targets import Target
 
 TRIAL_ROWS = 4096
+LONE_TREE_ROWS = 32_768  # a branch predictor would learn fewer, and flatter branching code
 TRIAL_BYTES = 16 << 20
 TRIAL_SECONDS = 0.04
 FEWEST_TURNS, MOST_TURNS = 3, 8
@@ -72,7 +73,8 @@ def fastest(forest: Forest, options: Options, target: Target) -> Arrays:
     except TooLarge:
         return parts_of(make_plan(forest, replace(options, layout="native"), target))
     row_bytes = 4 * forest.n_features + 8 * forest.n_values
-    rows = typical_rows(forest, max(2, min(TRIAL_ROWS, TRIAL_BYTES // row_bytes)))
+    n_rows = max(TRIAL_ROWS, LONE_TREE_ROWS // forest.n_trees)
+    rows = typical_rows(forest, max(2, min(n_rows, TRIAL_BYTES // row_bytes)))
 
     row_parts = parts_of(by_row)
     candidates = _candidates(by_row, forest, target)

@@ -55,7 +55,7 @@ def cached(ingredients: tuple[object, ...], make: Callable[[], Arrays]) -> Array
 
 def _prune() -> None:
     """Remove the entries used longest ago, down to the limit."""
-    entries = [(path.stat(), path) for path in folder().glob(f"*{SUFFIX}")]
+    entries = [(path.stat(), path) for path in folder().glob(f"*{SUFFIX}*")]  # drafts too
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
