@@ -11,6 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 from fact_data import wire
 
 QUEUE_BYTES = 200_000_000
+IPC_BUFFER_BYTES = 1_000_000
 WAIT_MS = 50
 LINGER_MS = 2000
 STOP_GRACE_S = 5.0
@@ -24,6 +25,9 @@ class Outlet:
         self._socket = socket = self._context.socket(zmq.XPUB if publish else zmq.PUSH)
         socket.ipv6 = "[" in endpoint
         socket.maxmsgsize = 1024
+        if endpoint.startswith("ipc://"):
+            # Unlike TCP's, this buffer does not grow by itself, and holds a quarter of an event.
+            socket.sndbuf = IPC_BUFFER_BYTES
         if publish:
             socket.xpub_verbose = 1  # tell of every subscriber
             socket.xpub_nodrop = 1  # refuse, so that we can count what we drop

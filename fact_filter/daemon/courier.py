@@ -11,11 +11,12 @@ import zmq
 from fact_filter.daemon.blocks import Block, Handover
 from fact_filter.daemon.books import Books, alert_item, latest_counts_only
 from fact_filter.daemon.settings import Settings
-from fact_filter.daemon.spool import Item, Spool
+from fact_filter.daemon.spool import FILE_NAME, Item, Spool
 from fact_filter.daemon.uplink import Uplink
+from fact_filter.link.database import DamagedError, explained
 from fact_filter.status.monitor import Delivery, Monitor
 
-TICK_S = 0.5
+TICK_S = 1.0
 DRAIN_S = 3.0
 # An end left from an earlier life waits this long, in case the camera has more for us.
 RECOVERY_S = 3.0
@@ -26,7 +27,14 @@ log = logging.getLogger(__name__)
 class Courier(threading.Thread):
     def __init__(self, context: zmq.Context, settings: Settings, monitor: Monitor) -> None:
         super().__init__(name="courier", daemon=True)
-        self._spool = Spool(settings.state_folder, settings.spool_limit)
+        self._path = settings.state_folder / FILE_NAME
+        try:
+            self._spool = Spool(settings.state_folder, settings.spool_limit)
+        except DamagedError as error:
+            log.error("%s; it is set aside, and a new spool begins", error)
+            self._set_aside()
+            self._spool = Spool(settings.state_folder, settings.spool_limit)
+            self._spool.write_error = str(error)
         self._monitor = monitor
         self.books = Books(self._spool.bookmark, settings.summaries)
         self.uplink = Uplink(context, settings, self._spool)
@@ -52,12 +60,22 @@ class Courier(threading.Thread):
             self._spool.reserve()
             while self._step():
                 self._wait()
+        except sqlite3.Error as error:
+            self.error = explained(error, self._path)
         except Exception as error:
             self.error = error
         finally:
             self.handover.close()
             self.uplink.connection.close()
             self._spool.close()
+        if isinstance(self.error, DamagedError):
+            self._set_aside()
+
+    def _set_aside(self) -> None:
+        """A worn SD card must not stop every start until somebody comes by. Nothing is deleted."""
+        stamp = time.strftime("%Y%m%dT%H%M%S")
+        for path in self._path.parent.glob(f"{FILE_NAME}*"):
+            path.rename(path.with_name(f"damaged-{stamp}-{path.name}"))
 
     def _step(self) -> bool:
         deadline = self._deadline  # read first: all blocks are handed over before it is set

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sqlite3
 import sys
 import time
 from collections.abc import Callable
@@ -22,8 +21,8 @@ from fact_filter.link.process import set_by, start_logging, stop_request
 from fact_filter.status.monitor import Monitor
 from fact_filter.status.server import StatusServer
 
-CHORES_S = 0.1
-BLOCK_S = 0.9  # with the chores' own period, a summary waits for a second at most
+CHORES_S = 0.24
+BLOCK_S = 0.75  # with the chores' own period, a summary waits for a second at most
 DRAIN_S = 0.5
 STUCK_S = 30.0
 # With `once`, a camera that vanished in mid-run is waited for this many timeouts.
@@ -59,7 +58,7 @@ class Daemon:
         systemd.notify("READY=1")
         log.info("ready: state in %s, status at %s", self._settings.state_folder, self._status.url)
         try:
-            self._filter_until(self._is_done)
+            self._filter_until(lambda _: self._is_over())
             if not self._intake.finished:
                 deadline = time.monotonic() + DRAIN_S
                 self._filter_until(lambda idle: idle or time.monotonic() > deadline)
@@ -72,10 +71,8 @@ class Daemon:
             systemd.notify("STOPPING=1")
             self._courier.finish()
             self._status.close()
-        if isinstance(error := self._courier.error, sqlite3.Error):
-            raise OSError(f"the spool in {self._settings.state_folder} is damaged: {error}")
-        if error:
-            raise error
+        if self._courier.error:
+            raise self._courier.error
         return self._monitor.final_figures()
 
     def _filter_until(self, is_done: Callable[[bool], bool]) -> None:
@@ -89,9 +86,6 @@ class Daemon:
                 if is_done(not frames):
                     return
                 chores_due = clock() + CHORES_S
-
-    def _is_done(self, _idle: bool) -> bool:
-        return self._is_over()
 
     def _is_over(self) -> bool:
         delivered = self._once and self._courier.uplink.delivered_all and not self._intake.run

@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import logging
 import os
 import secrets
 import sqlite3
@@ -12,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fact_filter.link.database import open_database, transaction
+from fact_filter.link.database import explained, open_database, transaction
 from fact_filter.link.items import PART_BYTES, SUMMARY, Kind
 
 FILE_NAME = "spool.sqlite"
@@ -28,8 +27,6 @@ CREATE INDEX by_subject ON items (subject) WHERE subject IS NOT NULL;
 CREATE TABLE parts (digest, start, data, PRIMARY KEY (digest, start));
 CREATE TABLE notes (name PRIMARY KEY, value)
 """
-
-log = logging.getLogger(__name__)
 
 
 class Item(NamedTuple):
@@ -71,7 +68,11 @@ class Spool:
         self.write_error: str | None = None  # of the latest `store`, even if evicting cured it
         self._path = folder / FILE_NAME
         self._db = open_database(self._path, _SCHEMA, "daemon")
-        notes = {name: json.loads(text) for name, text in self._db.execute("SELECT * FROM notes")}
+        try:
+            rows = self._db.execute("SELECT * FROM notes").fetchall()
+        except sqlite3.Error as error:
+            raise explained(error, self._path) from None
+        notes = {name: json.loads(text) for name, text in rows}
         self.totals = Totals(**notes.get("totals", {"spool_id": secrets.randbits(64)}))
         self.bookmark: Any = notes.get("bookmark")
 

@@ -87,9 +87,8 @@ class Uplink:
                 return
             label, payload = self._spool.read(number)
             if kind == Kind.END:
-                payload = self._final_report(
-                    number, payload, may_finish and number == waiting[-1][0]
-                )
+                is_last = may_finish and number == waiting[-1][0]
+                payload = self._final_report(number, payload, is_last)
             if not self.in_flight:
                 self._waiting_since = time.monotonic()
             self.in_flight[number] = len(payload)
@@ -130,19 +129,23 @@ class Uplink:
                 continue
             if answer.kind == Kind.CONFIRM:
                 confirmed.append(answer.number)
-                self._note_answer(self.in_flight.pop(answer.number, 0))
             elif answer.kind == Kind.WANT and rest:
                 self._wanted.append((rest[0], answer.number))
-                self._note_answer(0)
+                self._waiting_since = time.monotonic()
         if confirmed:
-            self._spool.confirm(confirmed)
-            self.delivered_all |= self._last_end in confirmed
+            self._settle(confirmed)
 
-    def _note_answer(self, size: int) -> None:
-        now = time.monotonic()
-        if size >= LARGE_BYTES:
-            self._patience_s = max(self._settings.timeout_s, 3 * (now - self._waiting_since))
-        self._waiting_since = now
+    def _settle(self, confirmed: list[int]) -> None:
+        self._spool.confirm(confirmed)
+        self.delivered_all |= self._last_end in confirmed
+        # Only the oldest item's answer is progress, or one that is passed over waits for ever.
+        if (oldest := next(iter(self.in_flight), 0)) in confirmed:
+            now = time.monotonic()
+            if self.in_flight[oldest] >= LARGE_BYTES:
+                self._patience_s = max(self._settings.timeout_s, 3 * (now - self._waiting_since))
+            self._waiting_since = now
+        for number in confirmed:
+            self.in_flight.pop(number, None)
 
     def _reconnect(self, fault: str) -> None:
         if fault != self.fault:

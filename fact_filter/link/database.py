@@ -10,6 +10,16 @@ from fact_data.errors import DataError
 FORMAT_VERSION = 1
 
 
+class DamagedError(DataError):
+    """The file is no longer a sound database."""
+
+
+def explained(error: sqlite3.Error, path: Path) -> Exception:
+    if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return DamagedError(f"{path} is damaged: {error}")
+    return OSError(f"cannot use {path}: {error}")
+
+
 def open_database(path: Path, schema: str, owner: str) -> sqlite3.Connection:
     """Open or create the file and lock it. `owner` names the program, for messages."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,7 +40,7 @@ def open_database(path: Path, schema: str, owner: str) -> sqlite3.Connection:
     except sqlite3.Error as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise BlockingIOError(f"another {owner} is using {path.parent}") from None
-        raise DataError(f"cannot use {path}: {error}") from None
+        raise explained(error, path) from None
     return database
 
 

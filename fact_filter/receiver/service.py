@@ -12,12 +12,14 @@ import zmq
 
 from fact_data.errors import DataError
 from fact_data.publish import publish
+from fact_filter.link.database import explained
 from fact_filter.link.items import LAST, SUMMARY, Envelope, Kind, Report, unpack_part
+from fact_filter.link.keys import require_keys
 from fact_filter.link.process import start_logging, stop_request
 from fact_filter.receiver.admission import admit
 from fact_filter.receiver.calibrations import Calibrations, Fetch
 from fact_filter.receiver.files import Publisher
-from fact_filter.receiver.journal import Arrival, Journal
+from fact_filter.receiver.journal import FILE_NAME, Arrival, Journal
 from fact_filter.receiver.listener import listen
 
 WAIT_MS = 200
@@ -57,8 +59,15 @@ class Receiver:
             log.error("cannot write to %s: %s", self._folder, error)
 
     def publish_all(self) -> None:
+        """A run that cannot be published holds up no other."""
+        errors = []
         for run in self._journal.runs():
-            self._publisher.publish(run)
+            try:
+                self._publisher.publish(run)
+            except (OSError, DataError) as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     def _gather(self) -> list[tuple[bytes, Arrival]]:
         """The items that are waiting, with their peers."""
@@ -156,14 +165,16 @@ def serve(
     """Run the receiver in this process until it is stopped, and return what it has taken in."""
     start_logging()
     stop = stop_request()
-    with listen(endpoint, keys) as listener, closing(Journal(folder)) as journal:
-        receiver = Receiver(listener.socket, folder, journal, period_s)
-        log.info("listening on %s, writing to %s", endpoint, folder)
-        while not stop.is_set() and not (once and receiver.finished):
-            receiver.step()
-            listener.log_news()
-        try:
+    require_keys(endpoint, keys)
+    try:
+        # The journal's lock comes first: binding an ipc path takes it from whoever has it.
+        with closing(Journal(folder)) as journal, listen(endpoint, keys) as listener:
+            receiver = Receiver(listener.socket, folder, journal, period_s)
+            log.info("listening on %s, writing to %s", endpoint, folder)
+            while not stop.is_set() and not (once and receiver.finished):
+                receiver.step()
+                listener.log_news()
             receiver.publish_all()
-        except sqlite3.Error as error:
-            raise OSError(f"cannot publish from the journal in {folder}: {error}") from None
+    except sqlite3.Error as error:
+        raise explained(error, folder / FILE_NAME) from None
     return dict(receiver.figures)

@@ -110,7 +110,7 @@ class Monitor:
             if delivery.oldest_number >= self._backlog_mark[1]:
                 self._backlog_mark = (now, delivery.next_number)
             if delivery.write_error:
-                self._trouble("disk", f"the spool cannot grow: {delivery.write_error}")
+                self._trouble("disk", f"trouble with the disk: {delivery.write_error}")
             events, summaries = delivery.evicted, delivery.evicted_summaries
             if (events, summaries) != (before.evicted, before.evicted_summaries):
                 evicted = f"{events} events and {summaries} summaries evicted so far"

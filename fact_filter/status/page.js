@@ -6,7 +6,7 @@ const byId = (id) => document.getElementById(id);
 const get = async (path) => (await fetch(path, { signal: AbortSignal.timeout(5000) })).json();
 const number = (value, digits = 0) =>
   value == null ? "–" : value.toLocaleString("en", { maximumFractionDigits: digits });
-const share = (value) => (value ? `1 in ${number(1 / value, 1)}` : value === 0 ? "none" : "–");
+const share = (value) => (value ? `1 in ${number(+(1 / value).toPrecision(2), 1)}` : value === 0 ? "none" : "–");
 const megabytes = (bytes) => `${number(bytes / 1e6, 1)} MB`;
 
 function element(tag, text, className = "") {
@@ -41,7 +41,7 @@ function showFigures(s) {
     Forwarded: number(s.forwarded),
     "Background kept": share(s.kept_fraction),
     "Model set for": share(s.expected_kept_fraction),
-    "On, off": run?.mode === "source" ? `${number(s.on)}, ${number(s.off)} / 5` : "–",
+    "On, off (5 regions)": run?.mode === "source" ? `${number(s.on)}, ${number(s.off)}` : "–",
     "Sky variance": `${number(s.sky_variance_pe2, 2)} p.e.²`,
     "99% judged within": `${number(s.latency_us.p99)} µs`,
   });

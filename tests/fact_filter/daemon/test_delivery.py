@@ -6,11 +6,12 @@ import time
 
 import numpy as np
 import pytest
+import zmq
 
 import fact_data
 from bench.faults import audit, besiege
 from bench.rig import free_endpoint, wait_for
-from fact_filter.link.items import SAMPLED, SELECTED, SUMMARY, Kind
+from fact_filter.link.items import SAMPLED, SELECTED, SUMMARY, Envelope, Kind
 from fact_filter.receiver import iter_summaries, read_summaries
 from tests.fact_filter.daemon.stream import a_run, messages, some_events
 
@@ -186,3 +187,19 @@ def test_only_listed_keys_get_through(site, cli):
 def test_kills_cuts_frozen_links_and_a_full_disk(site):
     counts = besiege(site.model, faults=12)
     assert counts["events"] > 0 and counts["evicted"] > 0 and counts["lost"] > 0
+
+
+def test_an_item_that_is_passed_over_is_sent_again_while_others_flow(site):
+    site.daemon("--timeout-s", 1.5, "--threshold", 1, "--sample-prescale", 0)
+    site.replay("--pool", 2, "--rate", "10MB/s")
+    socket, ignored = site.bind(zmq.ROUTER, site.output), None
+    for _ in range(200):
+        peer, head, *_ = socket.recv_multipart()
+        envelope = Envelope.unpack(head)
+        if envelope.number == ignored:
+            return
+        if ignored is None and envelope.kind == Kind.SUMMARIES:
+            ignored = envelope.number
+        else:
+            socket.send_multipart([peer, envelope._replace(kind=Kind.CONFIRM).pack()])
+    pytest.fail("it did not come again")

@@ -138,3 +138,12 @@ def test_the_daemon_needs_only_numpy_and_pyzmq(site):
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["received"] == 5
+
+
+def test_a_damaged_spool_is_set_aside_and_filtering_goes_on(site):
+    site.state.mkdir()
+    (site.state / "spool.sqlite").write_text(junk := "no database " * 100)
+    site.daemon("--threshold", 0)
+    site.camera()(messages(some_events(1)))
+    assert "damaged" in site.status_when(lambda status: status["forwarded"])["alarms"]["disk"]
+    assert [path.read_text() for path in site.state.glob("damaged-*")] == [junk]

@@ -143,7 +143,7 @@ def test_a_calibration_stays_while_an_event_or_the_run_needs_it(tmp_path):
     assert (spool.part(b"old", 0), spool.totals.bytes) == (b"", len(data))
 
 
-def test_a_damaged_or_newer_spool_is_refused_and_left_alone(tmp_path):
+def test_a_damaged_or_newer_spool_is_refused(tmp_path):
     spool = Spool(tmp_path, LIMIT)
     spool._db.execute("PRAGMA user_version = 2")
     spool.close()

@@ -190,3 +190,11 @@ def test_a_source_name_stays_text(link):
 def test_an_empty_folder_is_explained(tmp_path):
     with pytest.raises(ValueError, match="holds no summaries"):
         read_summaries(tmp_path)
+
+
+def test_on_a_full_disk_nothing_is_confirmed(link):
+    link.journal._db.execute("PRAGMA max_page_count = 1")
+    assert link.send(Kind.SUMMARIES, 1, summaries(*range(1000))) == []
+    link.journal._db.execute("PRAGMA max_page_count = 1000000")
+    assert link.send(Kind.SUMMARIES, 1, summaries(*range(1000))) == [(Kind.CONFIRM, 1)]
+    assert link.receiver.figures["summaries"] == 1000
