@@ -9,7 +9,6 @@ model and its kept fraction are measured by bench.training.
 
 import argparse
 import itertools
-import statistics
 import time
 
 import numpy as np
@@ -25,7 +24,7 @@ from fact_data.tables import Table, read_table
 from fact_filter.chain import FEATURES, derive
 from fact_filter.chain.table import feature_table
 from fact_filter.simulation import simulate_table
-from stream_sim import PARTICLES, TRAINING_SITE, Simulator, Site, new_buffer
+from stream_sim import TRAINING_SITE, Simulator, Site, new_buffer
 
 ENERGY = "corsika_event_header_total_energy"
 # The features of FACT's open Crab analysis.
@@ -124,6 +123,7 @@ def plot(pairs: dict[str, tuple[Table, Table]], auc: dict[str, float]) -> None:
                 share = np.full(len(t[column]), 1 / len(t[column]))
                 axes.hist(t[column], bins, weights=share, histtype="step", label=label)
             axes.set(xscale="log", yscale="log", xlabel=column, title=name)
+            axes.tick_params(which="minor", labelsize=5)
     for t, label in zip(pairs["gamma"], ("ours", "CORSIKA"), strict=True):
         along, impact_m = source_offset_mm(t)[0], t["ceres_event_basic_impact"] / 100
         against_impact = {
@@ -173,25 +173,29 @@ def compare(seed: int) -> None:
     plot(pairs, auc)
 
 
-def speed(seed: int, events: int = 2048, repeats: int = 3) -> None:
-    """Medians over runs of different events."""
-    listing = Listing("sky", "particle", "waveforms", "with features", "table", title="Events/s")
+def _seconds(simulator: Simulator, particle: str, start: int, events: int) -> np.ndarray:
+    """For waveforms alone, for waveforms and features, and for a table."""
     buffers = itertools.repeat(new_buffer())
-    for sky, site in ("dark", Site()), ("35-85 MHz", TRAINING_SITE):
-        simulator = Simulator(site, seed)
-        for particle in PARTICLES[:3]:
-            seconds = []
-            for start in range(0, repeats * events, events):
-                clock = [time.perf_counter()]
-                sum(1 for _ in simulator.events(particle, start, events, buffers=buffers))
-                clock.append(time.perf_counter())
-                whole = simulator.events(particle, start, events, buffers=buffers)
-                feature_table(simulator.run, whole)
-                clock.append(time.perf_counter())
-                simulate_table(particle, events, seed, site, jobs=1, start=start)
-                seconds.append(np.diff([*clock, time.perf_counter()]))
-            rates = (events / statistics.median(way) for way in zip(*seconds, strict=True))
-            listing.add_row(sky, particle, *(f"{rate:,.0f}" for rate in rates))
+    clock = [time.perf_counter()]
+    sum(1 for _ in simulator.events(particle, start, events, buffers=buffers))
+    clock.append(time.perf_counter())
+    feature_table(simulator.run, simulator.events(particle, start, events, buffers=buffers))
+    clock.append(time.perf_counter())
+    simulate_table(particle, events, simulator.seed, simulator.site, jobs=1, start=start)
+    return np.diff([*clock, time.perf_counter()])
+
+
+def speed(seed: int, events: int = 1536, rounds: int = 5) -> None:
+    """Medians over rounds of different events. The cases take turns, to share any disturbance."""
+    skies = {"dark": Simulator(Site(), seed), "35-85 MHz": Simulator(TRAINING_SITE, seed)}
+    cases = list(itertools.product(skies, ("gamma", "diffuse-gamma", "proton")))
+    seconds = [
+        [_seconds(skies[sky], particle, start, events) for sky, particle in cases]
+        for start in range(0, rounds * events, events)
+    ]
+    listing = Listing("sky", "particle", "waveforms", "with features", "table", title="Events/s")
+    for case, rates in zip(cases, events / np.median(seconds, axis=0), strict=True):
+        listing.add_row(*case, *(f"{rate:,.0f}" for rate in rates))
     show(listing)
 
 
