@@ -11,7 +11,6 @@ import argparse
 import json
 import math
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +28,7 @@ from fact_filter.model import CompiledModel, Model
 from fact_filter.model.predict import predict
 from fact_filter.model.regions import DIRECTION, SOURCE
 from fact_filter.simulation import simulate_table
+from stream_sim import TRAINING_SITE
 
 TRIGGERS_HZ, CRAB_HZ = 68.0, 0.08
 WOBBLE_MM = 51.2
@@ -178,23 +178,25 @@ def measure(model: Model, protons: Table, gammas: Table, nights: int) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--protons", type=int, default=400_000)
-    parser.add_argument("--background", type=Path, help="a table of fresh protons, to save time")
-    parser.add_argument("--gammas", type=int, default=20_000)
+    parser.add_argument(
+        "--pool",
+        type=Path,
+        nargs=2,
+        metavar=("PROTONS", "GAMMAS"),
+        help="tables that the forests were not fitted to, instead of simulating them",
+    )
     parser.add_argument("--nights", type=int, default=2000)
-    parser.add_argument("--jobs", type=int, default=0)
     options = parser.parse_args()
     model = Model.load(options.model)
-    simulate = partial(simulate_table, seed=SEED, cleaning=model.cleaning, jobs=options.jobs)
-    protons = (
-        read_table(options.background)
-        if options.background
-        else simulate("proton", options.protons)
-    )
-    figures = measure(model, protons, simulate("gamma", options.gammas), options.nights)
+    if options.pool:
+        protons, gammas = map(read_table, options.pool)
+    else:
+        protons = simulate_table("proton", 500_000, SEED, TRAINING_SITE, model.cleaning)
+        gammas = simulate_table("gamma", 40_000, SEED, TRAINING_SITE, model.cleaning)
+    text = json.dumps(measure(model, protons, gammas, options.nights), indent=1)
     RESULTS.mkdir(exist_ok=True)
-    (RESULTS / "source.json").write_text(json.dumps(figures, indent=1) + "\n")
-    print(json.dumps(figures, indent=1))
+    (RESULTS / "source.json").write_text(text + "\n")
+    print(text)
 
 
 if __name__ == "__main__":
