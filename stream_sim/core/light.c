@@ -35,12 +35,29 @@ static float mean_maximum(const sim_physics *physics, const sim_track *shower)
     return sim_max(sim_log(shower->energy_gev / CRITICAL_GEV) + physics->maximum_shift, 1);
 }
 
+/* Sets 1 for the layers that appear in or near the camera and 0 for the others, and counts them. */
+static inline int layers_in_view(const sim_air *restrict air, const sim_track *shower,
+                                 float *restrict seen)
+{
+    const sim_point core_m = shower->core_m, direction_rad = shower->direction_rad;
+    int count = 0;
+    for (int k = 0; k < SIM_LAYERS; k++) {
+        const float reach_m =
+            (SIM_CAMERA_RAD + 0.004f) * air->distance_m[k] + 2 * air->lateral_m[k];
+        const int in_view =
+            sim_norm2(sim_along(core_m, direction_rad, air->distance_m[k])) < reach_m * reach_m;
+        seen[k] = (float)in_view;
+        count += in_view;
+    }
+    return count;
+}
+
 /* The electrons follow a gamma distribution in depth. Their light is flat in angle within the
  * Cherenkov cone and falls off outside (Lemoine-Goumard, Degrange and Tluczykont 2006); we add
- * a rim, which is the hump of the light pool. */
-SIM_VECTORISED static void light_by_layer(const sim_air *restrict air, const sim_physics *physics,
-                                          const sim_track *shower, float maximum, float gev,
-                                          float *restrict light)
+ * a rim, which is the hump of the light pool. Multiplies `light` by the result. */
+static inline void light_by_layer(const sim_air *restrict air, const sim_physics *physics,
+                                  const sim_track *shower, float maximum, float gev,
+                                  float *restrict light)
 {
     const float shape = physics->profile_slope * maximum;
     const float mean_tail = physics->cone_tail, ageing = physics->cone_ageing,
@@ -58,14 +75,14 @@ SIM_VECTORISED static void light_by_layer(const sim_air *restrict air, const sim
         const float angle = sqrtf((impact_m2 + spread_m2) / pool_m2); /* 1 on the cone */
         const float outside = 0.5f * (angle - 1 + fabsf(angle - 1));
         const float from_cone = (angle - 1) * 4;
-        light[k] = peak * air->yield[k] * sim_exp(shape * (log_age + 1 - age) - outside / tail) *
-                   (1 + rim / (1 + from_cone * from_cone)) /
-                   (pool_m2 * (1 + outside) * (1 + 2 * tail));
+        light[k] *= peak * air->yield[k] * sim_exp(shape * (log_age + 1 - age) - outside / tail) *
+                    (1 + rim / (1 + from_cone * from_cone)) /
+                    (pool_m2 * (1 + outside) * (1 + 2 * tail));
     }
 }
 
 /* Lets each shower fluctuate, and returns the photons expected in or near the camera. */
-float sim_expect_light(sim_event *event)
+SIM_VECTORISED float sim_expect_light(sim_event *event)
 {
     const sim_physics *physics = &event->instrument->physics;
     const sim_air *air = &event->air;
@@ -78,15 +95,9 @@ float sim_expect_light(sim_event *event)
                           event->instrument->optical_efficiency *
                           sim_exp(physics->light_scatter * luck.y);
         float *light = event->light[i];
+        if (!layers_in_view(air, shower, light)) continue;
         light_by_layer(air, physics, shower, sim_max(maximum, 1), gev, light);
-        for (int k = 0; k < SIM_LAYERS; k++) {
-            const float reach_m =
-                (SIM_CAMERA_RAD + 0.004f) * air->distance_m[k] + 2 * air->lateral_m[k];
-            const sim_point place_m =
-                sim_along(shower->core_m, shower->direction_rad, air->distance_m[k]);
-            light[k] = sim_norm2(place_m) < reach_m * reach_m ? light[k] : 0;
-            total += light[k];
-        }
+        for (int k = 0; k < SIM_LAYERS; k++) total += light[k];
     }
     return total;
 }

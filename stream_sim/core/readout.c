@@ -60,7 +60,8 @@ typedef struct {
 /* All that goes into one pixel's samples. */
 typedef struct {
     stretches noise;
-    const int16_t *light, *cell_gain, *cell_offset, *channel_offset, *baseline;
+    const int16_t *light; /* NULL if there are no pulses */
+    const int16_t *cell_gain, *cell_offset, *channel_offset, *baseline;
     int16_t level, gain, offset;
 } channel;
 
@@ -68,8 +69,8 @@ static inline void digitise(const channel *in, size_t from, size_t blocks, int16
 {
     for (size_t i = 0; i < blocks * BLOCK; i++) {
         const size_t s = from + i;
-        const int16_t signal =
-            (int16_t)(in->light[s] + in->noise.a[s] + in->noise.b[s] - in->level);
+        const int16_t light = in->light ? in->light[s] : 0;
+        const int16_t signal = (int16_t)(light + in->noise.a[s] + in->noise.b[s] - in->level);
         const int16_t extra = (int16_t)(signal * (int16_t)(in->gain + in->cell_gain[s]) >> 16);
         const int16_t pedestal =
             (int16_t)(in->offset + in->cell_offset[s] + in->channel_offset[s] + in->baseline[s]);
@@ -175,7 +176,6 @@ static void sort_pulses(sim_event *event, int32_t first[SIM_PIXELS])
 SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float sky_mhz,
                                  int n_samples, int16_t *samples, int16_t *start_cells)
 {
-    static const int16_t DARK[PADDED];
     const sim_instrument *instrument = event->instrument;
     int32_t first_pulse[SIM_PIXELS];
     stretches chosen[SIM_PIXELS];
@@ -199,7 +199,7 @@ SIM_VECTORISED void sim_read_out(sim_event *event, const sim_noise *noise, float
         const int cell = (start + instrument->pixel_rotation[pixel]) % SIM_CELLS;
         const channel in = {
             .noise = chosen[pixel],
-            .light = lit ? light : DARK,
+            .light = lit ? light : NULL,
             .cell_gain = instrument->cell_gain + cell,
             .cell_offset = instrument->cell_offset + cell,
             .channel_offset = instrument->channel_offset + pixel % SIM_PATCH_PIXELS * SIM_SAMPLES,
