@@ -13,12 +13,8 @@ static const double BATCH_S = 1, COMPLAINT_PAUSE_S = 60;
 
 static ff_filter filter;
 static ff_run run;
-static zmq_msg_t start_head; /* which holds the source's track */
-
-/* The last calibration that was good. It outlasts its run, since the next often has the same. */
 static ff_tables *tables;
-static zmq_msg_t calibration;
-static uint8_t calibration_digest[FF_DIGEST_BYTES];
+static zmq_msg_t start_head, calibration; /* the start message; its head holds the source's track */
 
 static ff_counts of_run, between_runs, of_ended_runs;
 static uint8_t summaries[BATCH][FF_SUMMARY_BYTES];
@@ -92,6 +88,8 @@ static void close_page(uint32_t flags)
     filter.run = NULL;
     filter.tables = NULL;
     filter.track = (ff_track){0};
+    zmq_msg_close(&calibration); /* the next is on its way; queued events keep their own hold */
+    zmq_msg_init(&calibration);
 }
 
 ff_counts books_close(void)
@@ -121,40 +119,29 @@ static void count_lost(uint64_t lost)
     changed |= lost > 0;
 }
 
-static bool is_prepared(const ff_message *start)
-{
-    return zmq_msg_size(&calibration) == start->body.size &&
-           !memcmp(start->start.run.calibration, calibration_digest, FF_DIGEST_BYTES);
-}
-
 /* Returns NULL, or why the start's calibration cannot be used. */
-static const char *prepare(const ff_message *start, zmq_msg_t *body)
+static const char *prepare(const ff_message *start)
 {
-    const uint8_t *digest = start->start.run.calibration;
-    zmq_msg_close(&calibration);
-    zmq_msg_init(&calibration);
-    if (!has_sha256(start->body, digest)) return "a calibration does not match its hash";
+    if (!has_sha256(start->body, start->start.run.calibration))
+        return "a calibration does not match its hash";
     ff_constants constants;
     ff_start_constants(start, &constants);
-    const char *problem = ff_prepare(tables, &constants);
-    if (problem) return problem;
-    zmq_msg_copy(&calibration, body);
-    memcpy(calibration_digest, digest, FF_DIGEST_BYTES);
-    return NULL;
+    return ff_prepare(tables, &constants);
 }
 
 void books_begin_run(const ff_message *start, multipart *frames, uint64_t lost)
 {
     count_lost(lost); /* a gap that shows only now lies before this message */
-    if (ff_belongs(start, filter.run) && is_prepared(start)) return; /* the camera reconnected */
+    if (ff_belongs(start, filter.run)) return; /* repeated, since the camera has reconnected */
     close_page(0);
-    const char *problem = is_prepared(start) ? NULL : prepare(start, &frames->parts[1]);
+    const char *problem = prepare(start);
     if (problem) {
         books_invalid(problem);
         return;
     }
     run = start->start.run;
     zmq_msg_copy(&start_head, &frames->parts[0]);
+    zmq_msg_copy(&calibration, &frames->parts[1]);
     filter.run = &run;
     filter.tables = tables;
     filter.track = start->start.track;
@@ -177,7 +164,7 @@ static void forward(const ff_message *event, const ff_summary *summary)
     memcpy(payload + FF_SUMMARY_BYTES, event->event.start_cells, FF_START_CELL_BYTES);
     memcpy(payload + HEAD_BYTES, event->body.data, event->body.size);
     zmq_msg_copy(&it->calibration, &calibration);
-    memcpy(it->digest, calibration_digest, FF_DIGEST_BYTES);
+    memcpy(it->digest, run.calibration, FF_DIGEST_BYTES);
     it->worth = summary->reasons & (FF_SELECTED | FF_IN_OFF_REGION) ? summary->estimate.score : -1;
     queue_add(it);
 }

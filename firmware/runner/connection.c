@@ -37,6 +37,7 @@ static void configure(const connection *c)
     set(c->socket, ZMQ_TCP_KEEPALIVE_IDLE, 20);
     set(c->socket, ZMQ_TCP_KEEPALIVE_INTVL, 10);
     set(c->socket, ZMQ_TCP_KEEPALIVE_CNT, 4);
+    if (c->type == ZMQ_DEALER) set(c->socket, ZMQ_RECONNECT_IVL_MAX, 2000);
     if (c->type == ZMQ_SUB) set_bytes(c->socket, ZMQ_SUBSCRIBE, "", 0);
     if (c->keys) {
         set_bytes(c->socket, ZMQ_CURVE_SERVERKEY, c->keys->receiver, KEY_BYTES);

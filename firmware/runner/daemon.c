@@ -10,7 +10,7 @@
 #include "sender.h"
 #include "system.h"
 
-static const double DRAIN_PATIENCE_S = 5, WATCHDOG_PAUSE_S = 1, ALARM_PAUSE_S = 60;
+static const double WATCHDOG_PAUSE_S = 1, ALARM_PAUSE_S = 60;
 
 static sigset_t signals;
 static int stop_requests;
@@ -57,11 +57,11 @@ static void attend(void)
 }
 
 /* The queue dies with us. So a request to stop waits while the receiver answers; a second not. */
-static void drain(void)
+static void drain(double timeout_s)
 {
     for (double heard_s = monotonic_s(); queue_read().items && stop_requests < 2; attend()) {
         if (sender_step() || !stop_requests) heard_s = monotonic_s();
-        if (monotonic_s() - heard_s > DRAIN_PATIENCE_S) return;
+        if (monotonic_s() - heard_s > timeout_s) return;
     }
 }
 
@@ -102,7 +102,7 @@ int run_daemon(const options *settings)
     notify("READY=1");
     for (; !intake_is_over(); attend()) sender_step();
     const intake_figures intake = intake_finish();
-    drain();
+    drain(settings->timeout_s);
 
     const queue_figures queue = queue_read();
     print_figures(intake, queue, settings->json);
