@@ -79,11 +79,13 @@ class Daemon:
         receive, take, clock = self._camera.receive, self._intake.take, time.monotonic
         chores_due = 0.0
         while not (self._once and self._intake.finished):
-            if frames := receive():
+            idle = not (frames := receive())
+            if frames:
                 take(frames)
-            if not frames or clock() >= chores_due:
-                self._do_chores(idle=not frames)
-                if is_done(not frames):
+                frames = None  # the next event then lands in the same memory, which is still cached
+            if idle or clock() >= chores_due:
+                self._do_chores(idle)
+                if is_done(idle):
                     return
                 chores_due = clock() + CHORES_S
 

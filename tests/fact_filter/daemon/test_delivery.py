@@ -82,6 +82,7 @@ def test_real_showers_go_through(site, reference_data):
     )
 
 
+@pytest.mark.slow
 def test_what_a_stalled_filter_misses_is_dropped_and_both_sides_agree(site):
     site.receiver("--once")
     daemon = site.daemon("--once", "--threshold", 1, "--sample-prescale", 0, "--no-summaries")
@@ -98,7 +99,9 @@ def test_what_a_stalled_filter_misses_is_dropped_and_both_sides_agree(site):
     assert record["live_time_s"] == figures["live_time_s"] > 0
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "ending", [pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_the_spool_outlasts_the_daemon_and_the_gap_has_its_size(site, ending):
     start, *events, end = messages(some_events(10))
     send, daemon = site.camera(), site.daemon("--threshold", 0)
@@ -158,6 +161,7 @@ def test_an_oversized_frame_costs_the_connection_but_not_the_night(site):
     assert (status["lost"], status["invalid"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_only_listed_keys_get_through(site, cli):
     ours, others = site.folder / "ours", site.folder / "others"
     cli.figures("keys", "--out", ours)
@@ -189,6 +193,7 @@ def test_kills_cuts_frozen_links_and_a_full_disk(site):
     assert counts["events"] > 0 and counts["evicted"] > 0 and counts["lost"] > 0
 
 
+@pytest.mark.slow
 def test_an_item_that_is_passed_over_is_sent_again_while_others_flow(site):
     site.daemon("--timeout-s", 1.5, "--threshold", 1, "--sample-prescale", 0)
     site.replay("--pool", 2, "--rate", "10MB/s")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from http.client import HTTPConnection
+from importlib.metadata import packages_distributions
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -122,7 +123,9 @@ def test_a_flare_alert_overtakes_the_backlog(site):
 
 
 def test_the_daemon_needs_only_numpy_and_pyzmq(site):
-    absent = "sklearn", "scipy", "astropy", "h5py", "typer", "rich", "prometheus_client"
+    allowed = {"numpy", "zmq", "fact_data", "fact_filter", "treeframe", *sys.stdlib_module_names}
+    absent = {name for name in packages_distributions().keys() - allowed if name[0] != "_"}
+    assert {"sklearn", "astropy", "h5py", "typer"} <= absent
     (site.folder / "settings.toml").write_text(
         f'model = "model"\ninput = "{site.input}"\noutput = "{site.output}"\n'
         'state = "state"\nstatus_port = 0\nthreshold = 0\nsource_track = "track.csv"'
