@@ -76,7 +76,7 @@ def prepare(strategy: str, cluster: str | None, task_module: str) -> None:
     else:
         from fact_filter.tuning.isolation import warm_up
 
-        warm_up(f"fact_filter.tuning.{task_module}")
+        warm_up("fact_filter.tuning.executors", f"fact_filter.tuning.{task_module}")
 
 
 def campaign(

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import TypeVar
 
-from fact_filter.model import Estimator
+from fact_filter.model import Estimator, Model
 from fact_filter.training.forests import fit_direction, fit_energy
 from fact_filter.training.sample import Pair
 from fact_filter.training.settings import ForestSettings, TrainSettings
-from fact_filter.training.train import Events, Trained, conclude, refine_classifier, train
+from fact_filter.training.train import Events, Trained, conclude, refine_classifier, sky_range
 from fact_filter.tuning.forest_task import TIMED_ROWS, Clock, cost_of
+from fact_filter.tuning.growing import Recipe, grow
 from fact_filter.tuning.objective import NO_LIMIT, Cost
 
 MOST_FOR_OTHERS = 0.5  # of each limit
@@ -56,6 +57,12 @@ def _shrink_until_within(
         settings = replace(settings, **smaller)  # type: ignore[arg-type]
 
 
+def _other_forests(pair: Pair, settings: TrainSettings) -> dict[str, Estimator]:
+    seed, jobs = settings.seed, settings.jobs
+    direction = fit_direction(pair.signal.pointing(), settings.direction, seed, jobs)
+    return direction | fit_energy(pair.signal, settings.energy, seed, jobs)
+
+
 def apportion(
     pair: Pair, settings: TrainSettings, limit: Cost, clock: Clock
 ) -> tuple[TrainSettings, Cost]:
@@ -66,9 +73,7 @@ def apportion(
         raise ValueError(f"the limits are too tight: allow over {2 * MANIFEST_BYTES:,} bytes")
 
     def fit(trying: TrainSettings) -> tuple[None, Cost]:
-        forests = fit_direction(pair.signal.pointing(), trying.direction, trying.seed, trying.jobs)
-        forests |= fit_energy(pair.signal, trying.energy, trying.seed, trying.jobs)
-        return None, cost_of_all(forests, pair, clock)
+        return None, cost_of_all(_other_forests(pair, trying), pair, clock)
 
     for_forests = limit - Cost(0, MANIFEST_BYTES)
     part = for_forests.scaled(MOST_FOR_OTHERS)
@@ -76,24 +81,37 @@ def apportion(
     return settings, for_forests - cost
 
 
-def _train_as_searched(events: Events, settings: TrainSettings) -> Trained:
-    """`train` would decide anew whether to refine, on fewer events than the search had."""
-    trained = train(events, replace(settings, refine=None))
-    if settings.refine is None:
-        return trained
-    refined = refine_classifier(trained.model, *events.fitting.split_validation(), settings.refine)
-    recorded = refined.provenance["settings"] | {"refine": asdict(settings.refine)}
-    refined = replace(refined, provenance={**refined.provenance, "settings": recorded})
-    return conclude(refined, events.held_out, settings.keep)
+def _train(events: Events, settings: TrainSettings, learning_rate: float | None) -> Trained:
+    """As `train`, but the search has decided whether to boost and whether to refine."""
+    fitted, validation = events.fitting.split_validation()
+    recipe, inputs = Recipe(settings.classifier, learning_rate), settings.classifier.inputs
+    classifier = grow(*fitted.labelled(inputs), recipe, settings.seed, settings.jobs)
+    recorded = {name: value for name, value in asdict(settings).items() if name != "jobs"}
+    model = Model(
+        {"classifier": Estimator(classifier, inputs), **_other_forests(events.training, settings)},
+        threshold=1.0,
+        logistic=recipe.logistic,
+        cleaning=events.cleaning,
+        sky_variance_pe2=sky_range(events.training.background),
+        provenance={"settings": recorded, "boosted_at_rate": learning_rate, **events.origin},
+    )
+    if settings.refine is not None:
+        model = refine_classifier(model, fitted, validation, settings.refine)
+    trained = conclude(model, events.held_out, settings.keep)
+    return replace(trained, figures=trained.figures | {"refined": settings.refine is not None})
 
 
 def train_within(
-    events: Events, settings: TrainSettings, limit: Cost, clock: Clock
+    events: Events,
+    settings: TrainSettings,
+    limit: Cost,
+    clock: Clock,
+    learning_rate: float | None = None,
 ) -> tuple[Trained, Cost]:
     """Train on all events. Trees grow larger on these than in the search, and may have to go."""
 
     def fit(trying: TrainSettings) -> tuple[Trained, Cost]:
-        trained = _train_as_searched(events, trying)
+        trained = _train(events, trying, learning_rate)
         timed = cost_of_all(trained.model.forests, events.held_out, clock)
         return trained, Cost(timed.microseconds, len(trained.model.to_bytes()))
 

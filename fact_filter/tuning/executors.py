@@ -36,7 +36,7 @@ def attempt(
     task: Task, arguments: tuple, allowance: Allowance, abandon: threading.Event | None = None
 ) -> Result:
     """A task's result, or the record of how it failed."""
-    warm_up(type(task).__module__)
+    warm_up(__name__, type(task).__module__)
     ending = isolated(_uncached, (task, *arguments), allowance, abandon)
     if ending.status != OK:
         return Outcome(

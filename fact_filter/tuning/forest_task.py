@@ -2,20 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fact_filter.model import archive
 from fact_filter.refinement import refine
-from fact_filter.refinement.leaves import smoothed
-from fact_filter.training.forests import unfitted
-from fact_filter.training.settings import ForestSettings
 from fact_filter.tuning.compiler.meters import Here, UsualBuild
+from fact_filter.tuning.growing import grow, joined
 from fact_filter.tuning.objective import Cost, Objective
-from fact_filter.tuning.parameters import cleaning_settings, forest_settings, refine_settings
+from fact_filter.tuning.parameters import cleaning_settings, forest_recipe, refine_settings
 from fact_filter.tuning.rows import Recleaning, Rows
-from fact_filter.tuning.trees import joined
 from fact_filter.tuning.trials import Checkpoint, Outcome, Request
 from treeframe import Forest
 
@@ -28,21 +25,6 @@ time_here = UsualBuild(Here())
 
 def cost_of(forest: Forest, rows: np.ndarray, clock: Clock) -> Cost:
     return Cost(clock(forest, rows[:TIMED_ROWS]), len(archive.pack({}, forest.to_arrays())))
-
-
-def grow(
-    rows: Rows, settings: ForestSettings, seed: int, threads: int, grown: Forest | None = None
-) -> Forest:
-    """A forest of these settings, whose first trees are those of `grown`."""
-    have = grown.n_trees if grown else 0
-    if grown and have == settings.trees:
-        return grown
-    more = replace(settings, trees=settings.trees - have)
-    own_seed = int(np.random.SeedSequence([seed, have]).generate_state(1)[0])
-    fitted = unfitted(more, len(rows.X), own_seed, threads).fit(rows.X, rows.y)
-    forest = Forest.from_estimator(fitted).for_class(True)
-    forest = forest.with_leaf_values(smoothed(forest))
-    return joined(grown, forest) if grown else forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +44,16 @@ class ForestTask:
         self, request: Request, checkpoint: Checkpoint | None, threads: int
     ) -> tuple[Outcome, Checkpoint | None]:
         point, rows = request.point, self.rows
-        settings = forest_settings(point, self.ranked)
+        recipe = forest_recipe(point, self.ranked)
+        settings = recipe.settings
         if self.recleaning:
             rows = self.recleaning.rows(cleaning_settings(point), rows, threads)
         rows = rows.columns([self.inputs.index(name) for name in settings.inputs])
-        so_far = replace(settings, trees=math.ceil(settings.trees * request.share))
+        so_far = recipe.with_trees(math.ceil(settings.trees * request.share))
         earlier = Forest.from_arrays(checkpoint) if checkpoint else None
-        forest = grown = grow(rows, so_far, self.seed, threads, earlier)
+        forest = grown = grow(rows.X, rows.y, so_far, self.seed, threads, earlier)
         if refinement := refine_settings(point, self.seed):
-            forest = refine(grown, rows.X, rows.y, refinement).forest
+            forest = refine(grown, rows.X, rows.y, refinement, logistic=recipe.logistic).forest
         outcome = judge(forest, rows, self.objective, self.limit, self.clock, settings.trees)
         return outcome, grown.to_arrays() if request.share < 1 else None
 
@@ -78,10 +61,12 @@ class ForestTask:
 def judge(
     forest: Forest, rows: Rows, objective: Objective, limit: Cost, clock: Clock, trees: int
 ) -> Outcome:
-    """The limit is for the forest as it will be with all its `trees`."""
+    """The cost is that of the forest as it will be with all its `trees`."""
     ranking = rows.ranking(forest)
-    cost = cost_of(forest, rows.typical(TIMED_ROWS), clock)
-    load = cost.scaled(trees / forest.n_trees).load(limit)
+    # Time is far from proportional to few trees, so copies stand in for those still to come.
+    whole = joined([forest] * round(trees / forest.n_trees))
+    cost = cost_of(whole, rows.typical(TIMED_ROWS), clock).scaled(trees / whole.n_trees)
+    load = cost.load(limit)
     message = (
         f"{load:.3g} times the time or size that is left for the classifier" if load > 1 else ""
     )

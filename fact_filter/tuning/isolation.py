@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -47,7 +48,9 @@ def warm_up(*modules: str) -> None:
     """Have these imported before the first fork, while the caller gets on with its own work."""
     from multiprocessing import forkserver
 
-    _CONTEXT.set_forkserver_preload(["__main__", __name__, *modules])
+    # Each process runs the top of the main script again: ours, or that of a Ray worker.
+    mains = [name for name in ("fact_filter.cli.main", "ray") if name in sys.modules]
+    _CONTEXT.set_forkserver_preload([__name__, *mains, *modules])
     forkserver.ensure_running()
 
 

@@ -9,7 +9,8 @@ from fact_filter.chain import STANDARD_CLEANING, Cleaning
 from fact_filter.chain.cleaning import MAX_LEVEL_PE, MIN_LEVEL_PE
 from fact_filter.model import INPUTS
 from fact_filter.refinement import RefineSettings
-from fact_filter.training.settings import KINDS, REPRODUCIBLE, ForestSettings, TrainSettings
+from fact_filter.training.settings import KINDS, REPRODUCIBLE, TrainSettings
+from fact_filter.tuning.growing import BOOSTED, LEARNING_RATE, Recipe
 from fact_filter.tuning.space import Choice, Parameter, Point, Range, Space
 from fact_filter.tuning.space_file import Domain, number, one_of, or_null, read_space, whole
 from fact_filter.tuning.trials import POPULATION
@@ -23,13 +24,13 @@ def _is_subset(value: Any) -> bool:
 
 
 FOREST: dict[str, Domain] = {
-    "kind": one_of(*KINDS),
     "trees": whole(1, 10_000),
     "max_depth": or_null(whole(1)),
     "max_leaves": or_null(whole(2)),
     "min_leaf_rows": whole(1),
     "split_share": number(1e-6, 1),
 }
+KIND = {"kind": one_of(*KINDS, BOOSTED), "learning_rate": number(1e-3, 1)}
 FEATURES = {"features": (f"a count, or a list of names among {', '.join(INPUTS)}", _is_subset)}
 SGD: dict[str, Domain] = {
     "penalty": number(1e-6, 1e9),
@@ -43,7 +44,7 @@ CLEANING: dict[str, Domain] = {
     "min_pixels": whole(2, 1440),
 }
 REFINEMENT = SGD | {"passes": whole(1, 1000)}
-MODEL = FOREST | FEATURES | {"refine": one_of(True, False)} | REFINEMENT | CLEANING
+MODEL = KIND | FOREST | FEATURES | {"refine": one_of(True, False)} | REFINEMENT | CLEANING
 FEDERATION: dict[str, Domain] = {
     "local_steps": whole(0),
     "site_share": number(1e-6, 1),
@@ -66,7 +67,7 @@ DEFAULT_CLEANING: dict[str, Parameter] = {
 
 def _default_model(n_inputs: int) -> dict[str, Parameter]:
     return {
-        "kind": Choice(KINDS),
+        "kind": Choice((*KINDS, BOOSTED)),
         "trees": Range(4, 128, log=True, integer=True),
         "max_depth": Range(4, 24, log=True, integer=True),
         "max_leaves": Range(16, 2048, log=True, integer=True),
@@ -90,7 +91,8 @@ def read_model_space(path: Path, can_clean: bool, strategy: str) -> dict[str, Pa
 
 def model_space(given: Mapping[str, Parameter] | None, n_inputs: int, can_clean: bool) -> Space:
     parameters = given or _default_model(n_inputs) | (DEFAULT_CLEANING if can_clean else {})
-    return Space(parameters, dict.fromkeys(REFINEMENT, "refine"))
+    switches = {"learning_rate": ("kind", BOOSTED), **dict.fromkeys(REFINEMENT, ("refine", True))}
+    return Space(parameters, switches)
 
 
 def federation_space(path: Path | None, sites: int, rows: int) -> Space:
@@ -115,13 +117,18 @@ def _among(point: Point, names: Mapping[str, Domain]) -> Point:
     return {name: point[name] for name in names if name in point}
 
 
-def forest_settings(point: Point, ranked_inputs: tuple[str, ...]) -> ForestSettings:
+def forest_recipe(point: Point, ranked_inputs: tuple[str, ...]) -> Recipe:
     """`ranked_inputs` are those that the events have, the most useful first."""
     subset = point.get("features", len(ranked_inputs))
     inputs = tuple(subset.split(",")) if isinstance(subset, str) else ranked_inputs[:subset]
     # The usual cap on leaves would hide what a search over depths is after.
     by_depth: Point = {"max_leaves": None} if "max_depth" in point else {}
-    return replace(TrainSettings().classifier, inputs=inputs, **by_depth | _among(point, FOREST))
+    settings = replace(
+        TrainSettings().classifier, inputs=inputs, **by_depth | _among(point, FOREST)
+    )
+    if (kind := point.get("kind", settings.kind)) == BOOSTED:
+        return Recipe(settings, point.get("learning_rate", LEARNING_RATE))
+    return Recipe(replace(settings, kind=kind))
 
 
 def refine_settings(point: Point, seed: int) -> RefineSettings | None:

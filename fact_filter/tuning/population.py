@@ -4,6 +4,8 @@ All members train side by side. After each generation the worst take over the ch
 the best, with its settings changed a little. So the result is a checkpoint, not one setting.
 """
 
+import contextlib
+import io
 import itertools
 import os
 import random as global_random
@@ -99,7 +101,8 @@ def train_population(
         member = config["member"]
         return {"member": member | {"point": perturbed(space, member["point"], random)}}
 
-    with ray_session(cluster, jobs):
+    # Tune prints a line even when told to be quiet, and stdout is for our figures.
+    with ray_session(cluster, jobs), contextlib.redirect_stdout(io.StringIO()):
         from ray import tune
 
         class Recorder(tune.Callback):
@@ -108,6 +111,10 @@ def train_population(
             ) -> None:
                 study.record(*result["record"])
                 advance(1)
+
+            def __reduce__(self) -> tuple:
+                """Tune pickles its callbacks in order to resume, but we resume from the study."""
+                return tune.Callback, ()
 
         shared = {"task": task, "allowance": allowance, "done": done}
         starts = [{"index": index, "point": point} for index, (point, _) in enumerate(members)]

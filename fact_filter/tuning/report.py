@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from fact_data.tables import write_table
@@ -92,6 +93,11 @@ def _add_fronts(page: Page, history: History, chosen: Trial, quality: str) -> No
         steps = [(t.outcome.figures[cost], t.outcome.quality) for t in front(whole, cost)]
         axes.step(*zip(*steps, strict=True), where="post", color="C2", label="front")
         axes.set(xlabel=f"the classifier's {label}", xscale="log")
+        axes.xaxis.set(
+            major_locator=ticker.LogLocator(subs=(1, 3)),
+            major_formatter=ticker.EngFormatter(sep="") if cost == "bytes" else "{x:g}",
+            minor_formatter=ticker.NullFormatter(),
+        )
     figure.axes[0].set(ylabel=quality)
     figure.axes[0].legend()
     page.heading("Quality against cost")

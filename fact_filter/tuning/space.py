@@ -83,10 +83,10 @@ Parameter = Range | Choice
 
 @dataclass(frozen=True)
 class Space:
-    """`switches` names, for a parameter, the one that must be true for it to matter."""
+    """`switches` names, for a parameter, another and the value with which alone it matters."""
 
     parameters: Mapping[str, Parameter]
-    switches: Mapping[str, str] = field(default_factory=dict)
+    switches: Mapping[str, tuple[str, Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.parameters)
@@ -106,8 +106,5 @@ class Space:
 
     def active(self, point: Point) -> Point:
         """The point without the parameters that are switched off."""
-        return {
-            name: point[name]
-            for name in self.parameters
-            if name not in self.switches or point.get(self.switches[name], True)
-        }
+        off = {name for name, (other, on) in self.switches.items() if point.get(other, on) != on}
+        return {name: point[name] for name in self.parameters if name not in off}

@@ -41,9 +41,19 @@ def test_a_search_gives_a_model_within_its_limit_a_table_and_a_report(cli, table
     assert figures["auc"] > 0.8 and "tables are cleaned already" in figures["cleaning"]
     assert len(trials["trial"]) == 6 and "over limit" in trials["status"]
     assert trials["quality"][trials["status"] == "ok"].max() == figures["objective_in_search"]
-    assert model.logistic == figures["settings"]["refine"]
+    assert figures["refined"] == figures["settings"]["refine"]
     page = (tmp_path / "m.study" / "report.html").read_text()
     assert "Convergence" in page and "Quality against cost" in page and page.count("<img") == 2
+
+
+@pytest.mark.slow
+def test_predict_keeps_the_stated_share_with_a_boosted_winner(cli, tables, small, tmp_path):
+    (tmp_path / "space.yaml").write_text("kind: boosted\ntrees: 12\nmax_depth: 3\nrefine: false")
+    figures = cli.figures("tune", "model", *tables, *small)
+    assert figures["trials"] == 1 and figures["auc"] > 0.8 and Model.load(tmp_path / "m").logistic
+    write_table(tmp_path / "fresh.h5", toy_table(False, 4000, seed=9))
+    kept = cli.figures("predict", tmp_path / "m", tmp_path / "fresh.h5", "--out", tmp_path / "o.h5")
+    assert 280 < kept["kept"] < 520
 
 
 def test_cleaning_cannot_be_searched_on_tables(cli, tables, small, tmp_path):
@@ -128,8 +138,18 @@ def test_a_population_resumes_and_its_worst_adopt_new_settings(cli, tables, mode
     trials = read_table(first["table"])
     assert sorted(trials["share"]) == sorted([0.25, 0.5, 0.75, 1] * 4)
     assert len(set(trials["rate"])) > 4 and first["auc"] > first["auc_before"] - 0.01
+    # As if it had been killed in its last generation.
+    with (
+        contextlib.closing(sqlite3.connect(tmp_path / "m.study" / "study.db")) as database,
+        database,
+    ):
+        for (table,) in database.execute(
+            "select name from sqlite_master where name like 'trial%'"
+        ).fetchall():
+            database.execute(f"delete from {table} where trial_id > 13")
     again = cli.figures(*arguments, "--force")
-    assert (again["trials_resumed"], again["auc"]) == (16, first["auc"])
+    assert (again["trials_resumed"], again["trials"]) == (13, 17)
+    assert list(read_table(again["table"])["share"][-5:]) == [1] * 5
 
 
 @pytest.mark.slow

@@ -44,7 +44,7 @@ def test_a_log_range_has_its_geometric_mean_in_the_middle():
 
 
 def test_settings_of_a_refinement_that_is_off_do_not_count():
-    space = Space({"on": Choice((True, False)), "rate": Range(0, 1)}, {"rate": "on"})
+    space = Space({"on": Choice((True, False)), "rate": Range(0, 1)}, {"rate": ("on", True)})
     assert space.active({"on": False, "rate": 0.5}) == {"on": False}
     assert space.active({"on": True, "rate": 0.5}) == {"on": True, "rate": 0.5}
 
@@ -85,7 +85,7 @@ def test_every_form_of_a_parameter(read, encoding):
         ("trees: {type: int, lower: 1, upper: 2, log: 1}", "`log` must be true or false"),
         ("rate: {type: float, lower: 1, upper: .inf}", "`upper` must be a number"),
         ("kind: {type: cate, choices: []}", "at least one entry"),
-        ("kind: {type: cate, choices: [boosted]}", "'boosted' is not random or extra"),
+        ("kind: {type: cate, choices: [oak]}", "'oak' is not random or extra"),
         ("refine: {type: cate, choices: [1]}", "1 is not true or false"),
         ("features: [size, colour]", "'size,colour' is not a count"),
         ("trees: {type: int", "line 1"),

@@ -36,7 +36,9 @@ def test_budget_is_kept_and_nothing_repeats(name, trials):
 
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_a_small_space_is_exhausted_and_then_the_search_ends(name):
-    space = Space({"on": Choice((True, False)), "n": Range(1, 2, integer=True)}, {"n": "on"})
+    space = Space(
+        {"on": Choice((True, False)), "n": Range(1, 2, integer=True)}, {"n": ("on", True)}
+    )
     history = play(Plan(name, 30), space, lambda point: Outcome(point["on"] * point["n"] / 2))
     assert len(set(keys(history))) == len(history.trials)
     assert len({key[:-1] for key in keys(history)}) == 3
