@@ -14,13 +14,14 @@ QUEUE_BYTES = 200_000_000
 IPC_BUFFER_BYTES = 1_000_000
 WAIT_MS = 50
 LINGER_MS = 2000
+HANDSHAKE_S = 1.0
 STOP_GRACE_S = 5.0
 # When an ipc peer closes, libzmq discards what a full reader has not yet read from the kernel.
 IPC_GRACE_MS = 2000
 
 
 class Outlet:
-    def __init__(self, endpoint: str, publish: bool = False) -> None:
+    def __init__(self, endpoint: str, n_samples: int, publish: bool = False) -> None:
         self._context, self._endpoint, self._publish = zmq.Context(), endpoint, publish
         self._socket = socket = self._context.socket(zmq.XPUB if publish else zmq.PUSH)
         socket.ipv6 = "[" in endpoint
@@ -31,11 +32,12 @@ class Outlet:
         if publish:
             socket.xpub_verbose = 1  # tell of every subscriber
             socket.xpub_nodrop = 1  # refuse, so that we can count what we drop
-        self._n_samples = 300
-        socket.sndhwm = QUEUE_BYTES // wire.event_bytes(self._n_samples)
+        # ZeroMQ counts messages, and stalls if the limit changes in use.
+        socket.sndhwm = QUEUE_BYTES // wire.event_bytes(n_samples)
         self._monitor = socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
         self._peers = 0
         self._subscribed = False
+        self._settled_at: float | None = None
         self._end_sent: zmq.MessageTracker | None = None
         self._current: list[list[Any]] = []  # the run's start message, and in time its end
         self._owed: deque[list[Any]] = deque()  # what must go before the next event
@@ -45,10 +47,7 @@ class Outlet:
             self.close()
             raise
 
-    def announce(self, start: list[Any], n_samples: int) -> None:
-        if n_samples != self._n_samples:
-            self._n_samples = n_samples
-            self._socket.sndhwm = QUEUE_BYTES // wire.event_bytes(n_samples)
+    def announce(self, start: list[Any]) -> None:
         # Of a run that nobody took, only the end is still of use.
         self._owed = deque([*list(self._owed)[-1:], start])
         self._current = [start]
@@ -114,6 +113,11 @@ class Outlet:
             self._subscribed &= self._peers > 0
             if not self._publish:
                 self._repeat_start()
+                self._settled_at = time.monotonic() + HANDSHAKE_S if self._peers > 1 else None
+        if self._settled_at and time.monotonic() > self._settled_at:
+            # PUSH deals its messages out in turn, also to a dead peer that has not timed out yet.
+            self._owed = deque([self._current[0]] * self._peers + self._current[1:])
+            self._settled_at = None
         while self._publish and self._socket.poll(0):
             if self._socket.recv_multipart()[0].startswith(b"\1"):
                 self._subscribed = True

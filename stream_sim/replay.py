@@ -57,9 +57,7 @@ class Replay:
         more = False
         try:
             for take in takes:
-                self._outlet.announce(
-                    self._messages.start(take.run), take.run.calibration.n_samples
-                )
+                self._outlet.announce(self._messages.start(take.run))
                 self.runs, open_since = self.runs + 1, self.dropped
                 self._play_events(take, watch)
                 more = take.more() and not self._stop.is_set()
@@ -84,11 +82,12 @@ class Replay:
         size = wire.event_bytes(take.run.calibration.n_samples)
         ahead = max(PREFETCH_BYTES // size, 2)
         with nullcontext(take.events) if take.in_memory else Prefetch(take.events, ahead) as events:
+            if isinstance(events, Prefetch):
+                events.wait_until_ahead(self._stop)
             if self._began is None:
-                if isinstance(events, Prefetch):
-                    events.wait_until_ahead(self._stop)
                 self._outlet.flush(self._stop, math.inf)
-                self._began = self._due = self._ended = time.monotonic()
+                self._began = self._ended = time.monotonic()
+            self._due = max(self._due, time.monotonic())  # a camera pauses between runs
             for event in events:
                 if self._stop.is_set():
                     return

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from fact_filter.chain._chain cimport ff_chain, ff_constants, ff_image, ff_tables
 from fact_filter.model._estimate cimport ff_model
@@ -18,7 +18,6 @@ cdef extern from "uplink.h" nogil:
         uint32_t n_rows
 
     ctypedef struct ff_run:
-        uint16_t n_samples
         uint8_t calibration[FF_DIGEST_BYTES]
 
     ctypedef struct ff_message:

@@ -22,7 +22,6 @@ class Message:
 class OpenRun:
     track: bytes
     calibration: bytes
-    n_samples: int
     def __init__(self, start: Message) -> None: ...
 
 class Filter:

@@ -101,14 +101,12 @@ cdef class OpenRun:
     cdef ff_tables *tables
     cdef object memory
     cdef readonly bytes track, calibration
-    cdef readonly int n_samples
 
     def __cinit__(self, Message start not None):
         cdef ff_constants constants
         cdef const char *error
         assert start.c.kind == FF_START
         self.c = start.c.run
-        self.n_samples = self.c.n_samples
         self.calibration = (<uint8_t *>self.c.calibration)[:FF_DIGEST_BYTES]
         self.track = start.c.track.rows[:start.c.track.n_rows * FF_TRACK_ROW_BYTES]
         self.memory = huge_pages(ff_tables_bytes)

@@ -7,6 +7,7 @@ from typing import Any
 import zmq
 
 from fact_data import wire
+from fact_data.camera import N_CELLS
 from fact_filter.link.endpoints import Connection, new_socket
 
 WAIT_MS = 100
@@ -23,7 +24,6 @@ class Camera:
         self._context, self._endpoint = context, endpoint
         self._queue_bytes, self._timeout_s = queue_bytes, timeout_s
         self._kind = zmq.PULL
-        self._n_samples = 300
         self._connection = Connection(endpoint, self._make_socket)
         self._heard = True
         self._quiet_since = self._changed = time.monotonic()
@@ -31,21 +31,13 @@ class Camera:
     def _make_socket(self) -> zmq.Socket:
         socket = new_socket(self._context, self._kind, self._endpoint)
         socket.maxmsgsize = wire.MAX_FRAME_BYTES
-        socket.rcvhwm = self._queue_length()
+        # ZeroMQ counts messages, and stalls if the limit changes in use: so allow for the largest.
+        socket.rcvhwm = max(self._queue_bytes // wire.event_bytes(N_CELLS), 1)
         socket.rcvtimeo = WAIT_MS
         if self._kind == zmq.SUB:
             socket.subscribe(b"")
         self._receive = socket.recv
         return socket
-
-    def _queue_length(self) -> int:
-        return max(self._queue_bytes // wire.event_bytes(self._n_samples), 1)
-
-    def expect(self, n_samples: int) -> None:
-        """ZeroMQ bounds its queue in messages, so the bound follows the size of the events."""
-        if n_samples != self._n_samples:
-            self._n_samples = n_samples
-            self._connection.socket.rcvhwm = self._queue_length()
 
     def receive(self) -> list[Any] | None:
         """The frames of the next message, uncopied; None if there is none for a moment."""

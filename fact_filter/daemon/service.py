@@ -95,8 +95,6 @@ class Daemon:
 
     def _do_chores(self, idle: bool) -> None:
         camera, intake = self._camera, self._intake
-        if intake.run:
-            camera.expect(intake.run.n_samples)
         camera.tend(idle, in_run=intake.run is not None)
         self._tend_reload()
         if (now := time.monotonic()) >= self._block_due:

@@ -31,7 +31,7 @@ class Settings:
     summaries: bool = True
     link_budget: int | None = None
     spool_limit: int = 2_000_000_000
-    input_queue: int = 24_000_000
+    input_queue: int = 36_000_000
     status_port: int = 9580
     timeout_s: float = 10.0
     backlog_s: float = 300.0

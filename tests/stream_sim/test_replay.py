@@ -85,3 +85,11 @@ def test_bad_arguments_are_named(cli, tmp_path):
     with zmq.Context() as context, context.socket(zmq.PULL) as socket:
         socket.bind(bind[1])
         assert "already in use" in cli.error("replay", *bind)
+
+
+def test_a_peer_that_takes_nothing_does_not_swallow_the_start_message(tmp_path):
+    with Listener(tmp_path, "--pool", 2, "--rate", "20MB/s") as listener:
+        start, stalled = listener.hear(), listener.socket
+        listener.connect()
+        assert any(listener.hear() == start for _ in range(1000))
+        stalled.close(0)

@@ -53,6 +53,7 @@ def command(
       fact-filter replay --bind tcp://127.0.0.1:5555 --events 10000
     """
     from contextlib import closing
+    from itertools import chain
 
     from fact_data import CalibrationFiles, Event
     from fact_data.tables import check_table_path, write_table
@@ -80,10 +81,11 @@ def command(
         takes = playlist.simulated(Site.load(site) if site else None, seed, pool or events)
     if pool:
         takes = playlist.looped(next(takes), pool, events)
+    first = next(takes)
 
     start_logging()
     with endpoints.naming(bind):
-        outlet = Outlet(endpoints.checked(bind), publish)
+        outlet = Outlet(endpoints.checked(bind), first.run.calibration.n_samples, publish)
     paced_s = math.inf if paced_seconds is None else paced_seconds
     replay, known = Replay(outlet, bytes_per_second, paced_s, stop_request()), playlist.Truth()
     with closing(outlet), progress(f"Sending on {bind}", events) as advance:
@@ -93,7 +95,7 @@ def command(
             if truth:
                 known.add(sequence, event)
 
-        replay.play(takes, watch)
+        replay.play(chain([first], takes), watch)
     if truth:
         write_table(truth, known.table(), overwrite=force)
     finish(replay.figures(), as_json)

@@ -59,7 +59,7 @@ def command(
     summaries: Annotated[bool | None, _option("Send a summary of every event.", "yes")] = None,
     link_budget: Annotated[str | None, _option("Such as 50kB/s.", "none", "RATE")] = None,
     spool_limit: Annotated[str | None, _option("Most to hold on disk.", "2GB", "SIZE")] = None,
-    input_queue: Annotated[str | None, _option("Most to hold unjudged.", "24MB", "SIZE")] = None,
+    input_queue: Annotated[str | None, _option("Most to hold unjudged.", "36MB", "SIZE")] = None,
     workers: Annotated[int | None, _option("Threads that judge events.", "1")] = None,
     status_port: Annotated[
         int | None, _option("Of the page and the metrics, on loopback; 0 for any.", "9580")

@@ -3,6 +3,7 @@
 import itertools
 import signal
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ import zmq
 import fact_data
 from bench.faults import audit, besiege
 from bench.rig import free_endpoint, wait_for
+from fact_data import Calibration
+from fact_data.wire import Transmission
 from fact_filter.link.items import SAMPLED, SELECTED, SUMMARY, Envelope, Kind
 from fact_filter.receiver import iter_summaries, read_summaries
 from tests.fact_filter.daemon.stream import a_run, messages, some_events
@@ -208,3 +211,14 @@ def test_an_item_that_is_passed_over_is_sent_again_while_others_flow(site):
         else:
             socket.send_multipart([peer, envelope._replace(kind=Kind.CONFIRM).pack()])
     pytest.fail("it did not come again")
+
+
+def test_runs_of_different_lengths_of_readout(site):
+    long = replace(some_events(1)[0], samples=np.full((1440, 1024), -1850, np.int16))
+    camera, sent = Transmission(), []
+    runs = (a_run(calibration=Calibration.flat(1024)), [long] * 20), (a_run(), some_events(40))
+    for run, events in runs:
+        sent += camera.start(run), *map(camera.event, events), camera.end(more=True)
+    site.daemon("--threshold", 1, "--sample-prescale", 0)
+    site.camera()(sent)
+    assert site.status_when(lambda status: status["received"] == 60)["invalid"] == 0
