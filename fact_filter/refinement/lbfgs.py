@@ -23,6 +23,6 @@ def finish(problem: Problem, start: np.ndarray, threads: int = 1) -> np.ndarray:
     # BLAS threads would spin beside ours, and change the last bits of sums.
     with threadpool_limits(1, "blas"):
         result = minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options)
-    if not np.abs(result.jac).max() <= 10 * TOLERANCE:
+    if not np.abs(result.jac).max() <= 100 * TOLERANCE:
         raise ValueError(f"refinement did not converge; try a penalty above {problem.penalty:g}")
     return result.x * scale

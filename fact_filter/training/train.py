@@ -133,22 +133,23 @@ def sky_range(background: Sample) -> tuple[float, float] | None:
     return float(low), float(high)
 
 
-def train(
+def assemble(
+    classifier: Estimator,
     events: Events,
-    settings: TrainSettings = DEFAULTS,
+    settings: TrainSettings,
     advance: Callable[[int], None] = lambda steps: None,
-) -> Trained:
-    fitted, validation = events.fitting.split_validation()
+    logistic: bool = False,
+) -> Model:
+    """Add the direction and energy forests. The model has no cuts yet; `conclude` sets them."""
     seed, jobs = settings.seed, settings.jobs
-    grown = {"classifier": forests.fit_classifier(fitted, settings.classifier, seed, jobs)}
+    direction = forests.fit_direction(events.fitting.signal, settings.direction, seed, jobs)
     advance(1)
-    grown |= forests.fit_direction(events.fitting.signal, settings.direction, seed, jobs)
+    energy = forests.fit_energy(events.training.signal, settings.energy, seed, jobs)
     advance(1)
-    grown |= forests.fit_energy(events.training.signal, settings.energy, seed, jobs)
-    advance(1)
-    model = Model(
-        grown,
+    return Model(
+        {"classifier": classifier, **direction, **energy},
         threshold=1.0,
+        logistic=logistic,
         cleaning=events.cleaning,
         sky_variance_pe2=sky_range(events.training.background),
         provenance={
@@ -157,6 +158,17 @@ def train(
             **events.origin,
         },
     )
+
+
+def train(
+    events: Events,
+    settings: TrainSettings = DEFAULTS,
+    advance: Callable[[int], None] = lambda steps: None,
+) -> Trained:
+    fitted, validation = events.fitting.split_validation()
+    classifier = forests.fit_classifier(fitted, settings.classifier, settings.seed, settings.jobs)
+    advance(1)
+    model = assemble(classifier, events, settings, advance)
     if settings.refine is not None:
         model = max(
             (model, refine_classifier(model, fitted, validation, settings.refine)),
