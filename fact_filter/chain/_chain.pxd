@@ -45,6 +45,11 @@ cdef extern from "chain.h" nogil:
     void ff_derive(float *features)
 
 
+cdef class Pages:
+    cdef void *address
+    cdef object memory
+
+
 cdef class Tables:
     cdef ff_tables *c
     cdef object memory

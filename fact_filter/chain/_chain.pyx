@@ -5,6 +5,7 @@
 from libc.string cimport memcpy, memset
 
 import mmap
+from contextlib import suppress
 
 import numpy as np
 
@@ -42,6 +43,7 @@ cdef extern from "image.h" nogil:
 
 FEATURES = tuple(feature_names.decode().split())
 MEASURED = FEATURES[:FF_N_MEASURED]
+cdef size_t HUGE_PAGE = 2 << 20
 
 
 cdef const uint8_t *address(array) except NULL:
@@ -49,14 +51,19 @@ cdef const uint8_t *address(array) except NULL:
     return &view[0]
 
 
-cdef void *pages(memory) except NULL:
-    cdef uint8_t[::1] view = memory
-    return &view[0]
+cdef class Pages:
+    """Zeroed, aligned memory that goes back to the system when freed; in huge pages if it is large.
 
+    An event touches every 4 kB of the tables, and the CPU remembers too few small pages for that.
+    """
 
-cdef allocate(size_t size):
-    """Whole pages: aligned, zeroed, and returned to the system as soon as they are freed."""
-    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    def __cinit__(self, size_t size):
+        cdef size_t page = HUGE_PAGE if size > HUGE_PAGE else mmap.PAGESIZE
+        self.memory = mmap.mmap(-1, (size // page + 2) * page, flags=mmap.MAP_PRIVATE)
+        with suppress(AttributeError, OSError):
+            self.memory.madvise(mmap.MADV_HUGEPAGE)
+        cdef uint8_t[::1] view = self.memory
+        self.address = &view[-<size_t>&view[0] % page]
 
 
 cdef check(const char *problem):
@@ -84,8 +91,8 @@ cdef class Tables:
         constants.integral_gain = address(floats[4])
         constants.delay_samples = address(floats[5])
         constants.bad_pixels = address(calibration.bad_pixels)
-        self.memory = allocate(ff_tables_bytes)
-        self.c = <ff_tables *>pages(self.memory)
+        self.memory = Pages(ff_tables_bytes)
+        self.c = <ff_tables *>(<Pages>self.memory).address
         cdef const char *problem
         with nogil:
             problem = ff_prepare(self.c, &constants)
@@ -96,8 +103,8 @@ cdef class Workspace:
     """The scratch memory of one thread."""
 
     def __cinit__(self):
-        self.memory = allocate(ff_image_bytes)
-        self.c = <ff_image *>pages(self.memory)
+        self.memory = Pages(ff_image_bytes)
+        self.c = <ff_image *>(<Pages>self.memory).address
 
 
 cdef class Settings:
