@@ -26,7 +26,7 @@ class Camera:
         self._kind = zmq.PULL
         self._connection = Connection(endpoint, self._make_socket)
         self._heard = True
-        self._quiet_since = self._changed = time.monotonic()
+        self._last_sign = time.monotonic()  # of life: a message, or a change of the connection
 
     def _make_socket(self) -> zmq.Socket:
         socket = new_socket(self._context, self._kind, self._endpoint)
@@ -56,7 +56,7 @@ class Camera:
 
     @property
     def absent_s(self) -> float:
-        return 0 if self.connected else time.monotonic() - self._changed
+        return 0 if self.connected else time.monotonic() - self._last_sign
 
     def tend(self, idle: bool, in_run: bool) -> None:
         """Follow the connection. It is replaced only when `idle`, with nothing in its queue."""
@@ -65,13 +65,13 @@ class Camera:
         if self.connected != was_connected:
             state = "connected" if self.connected else "disconnected"
             log.info("camera %s %s", self._endpoint, state)
-            self._changed = now
+            self._last_sign = now
         if self._heard:
-            self._heard, self._quiet_since = False, now
+            self._heard, self._last_sign = False, now
         if not idle or connection.socket.poll(0):
             return
         patience_s = self._timeout_s * (1 if in_run else IDLE_PATIENCE)
-        frozen = self.connected and now - max(self._quiet_since, self._changed) > patience_s
+        frozen = self.connected and now - self._last_sign > patience_s
         if connection.refused:
             # ZeroMQ lets a socket shake hands only with its own pattern, so try the other.
             self._kind = zmq.SUB if self._kind == zmq.PULL else zmq.PULL
@@ -79,7 +79,7 @@ class Camera:
             log.warning("camera %s broke the protocol, or sent too large a frame", self._endpoint)
         elif frozen:
             log.info("camera %s is silent; connecting again", self._endpoint)
-            self._changed = now
+            self._last_sign = now
         else:
             return
         connection.reopen()
