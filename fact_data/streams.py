@@ -1,16 +1,15 @@
 """Open input files, gzipped or not, and name the file in whatever goes wrong with it."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from gzip import BadGzipFile
+from gzip import BadGzipFile, GzipFile
 from io import BufferedReader
 from pathlib import Path
 
-from zlib_ng import gzip_ng, zlib_ng  # twice as fast as the standard library's
-
 from fact_data.errors import DataError
 
-Stream = BufferedReader | gzip_ng.GzipNGFile
+Stream = BufferedReader | GzipFile
 
 
 def open_stream(path: Path) -> Stream:
@@ -18,7 +17,17 @@ def open_stream(path: Path) -> Stream:
         raise DataError("this is a pipe; give a file, which may be gzipped")
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
-    return gzip_ng.GzipNGFile(path) if zipped else path.open("rb")
+    if not zipped:
+        return path.open("rb")
+    # Twice as fast as the standard library. Imported late, since the daemon runs without it.
+    from zlib_ng.gzip_ng import GzipNGFile
+
+    return GzipNGFile(path)
+
+
+def _gzip_errors() -> tuple[type[Exception], ...]:
+    inflater = sys.modules.get("zlib_ng.zlib_ng")
+    return (EOFError, BadGzipFile, *([inflater.error] if inflater else []))
 
 
 @contextmanager
@@ -30,7 +39,7 @@ def blaming(path: Path) -> Iterator[None]:
         if str(error).startswith(f"{path}: "):
             raise
         raise DataError(f"{path}: {error}") from None
-    except (EOFError, zlib_ng.error, BadGzipFile) as error:  # type: ignore[misc]
+    except _gzip_errors() as error:
         raise DataError(f"{path}: truncated or corrupt ({error})") from None
     except UnicodeDecodeError:
         raise DataError(f"{path}: not UTF-8 text; if it is text, save it as UTF-8") from None
