@@ -173,9 +173,13 @@ def write_calibration_tables(file: BinaryIO, calibration: Calibration, with_spre
         write_whole_table(file, name, one_row, keys)
 
 
+def stored_calibration_path(folder: Path, digest: bytes) -> Path:
+    return folder / f"calibration-{digest.hex()[:16]}.drs.fits"
+
+
 def store_calibration(folder: Path, calibration: Calibration) -> Path:
     """Write a calibration under a name made from its digest, unless it is there already."""
-    path = folder / f"calibration-{calibration.digest.hex()[:16]}.drs.fits"
+    path = stored_calibration_path(folder, calibration.digest)
     if not path.exists():
         with publish(path, overwrite=True) as draft, draft.open("wb") as file:
             write_primary(file)

@@ -1,6 +1,8 @@
 """Tables as HDF5: a group `events` with one dataset per column, as FACT's own tools write."""
 
+import errno
 import math
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,8 @@ from fact_data.tables.names import Table
 FORMAT_VERSION = 1
 MAX_ROWS = 2**31
 MAX_CELL_BYTES = 2**14
+_CACHE_BYTES = 2**20  # for each column
+_SPARE_BYTES = 2**23  # for indices and partly filled chunks
 _VERSION_KEY = "fact_filter_table_version"
 
 
@@ -90,14 +94,25 @@ def _read(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
     return dataset[rows].astype(dataset.dtype.newbyteorder("="), copy=False)
 
 
+def _check_room(folder: Path, data_bytes: int) -> None:
+    """HDF5 cannot recover from a full disk: the process would crash when it ends."""
+    if shutil.disk_usage(folder).free < data_bytes + _SPARE_BYTES:
+        raise OSError(errno.ENOSPC, "Not enough free space for the table", str(folder))
+
+
 class Writer:
     def __init__(self, path: Path, attributes: Mapping[str, Any]) -> None:
-        self._file = h5py.File(path, "w")
+        self._folder = path.parent
+        _check_room(self._folder, 0)
+        self._file = h5py.File(path, "w", rdcc_nbytes=_CACHE_BYTES)
         self._file.attrs.update({**attributes, _VERSION_KEY: FORMAT_VERSION})
         self._group = self._file.create_group("events", track_order=True)
         self._datasets: dict[str, h5py.Dataset] = {}
 
     def append(self, table: Table) -> None:
+        # Each column may also have some chunks in its cache that are not on disk yet.
+        cached = sum(min(dataset.nbytes, _CACHE_BYTES) for dataset in self._datasets.values())
+        _check_room(self._folder, cached + sum(values.nbytes for values in table.values()))
         for name, values in table.items():
             dataset = self._datasets.get(name)
             is_text = values.dtype.kind in "USO"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fact_data import Calibration, DataError
 from fact_data.calibration import calibration_bytes
-from fact_data.calibration_files import store_calibration
+from fact_data.calibration_files import store_calibration, stored_calibration_path
 
 MAX_FETCHES = 8
 
@@ -29,7 +29,7 @@ class Calibrations:
         self.fetches: dict[bytes, Fetch] = {}
 
     def path(self, digest: bytes) -> Path:
-        return self.folder / f"calibration-{digest.hex()[:16]}.drs.fits"
+        return stored_calibration_path(self.folder, digest)
 
     def __contains__(self, digest: bytes) -> bool:
         return self.path(digest).exists()

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -77,6 +78,13 @@ def test_a_failed_write_leaves_nothing_and_a_table_is_not_replaced(tmp_path):
     write_table(tmp_path / "a.h5", TABLE)
     with pytest.raises(FileExistsError):
         write_table(tmp_path / "a.h5", TABLE)
+
+
+def test_a_table_that_would_fill_the_disk_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=10**7))
+    with pytest.raises(OSError, match="free space"):
+        write_table(tmp_path / "a.h5", {"size": np.zeros(10**6)})
+    assert not list(tmp_path.iterdir())
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
