@@ -1,10 +1,7 @@
 """Publish the journal's items as raw FITS, HDF5 and JSON, each exactly once."""
 
-import errno
 import json
 import logging
-import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,7 +27,6 @@ from fact_filter.receiver.calibrations import Calibrations
 from fact_filter.receiver.journal import Batch, Journal
 
 FORMAT_VERSION = 1
-HDF5_MARGIN_BYTES = 8_000_000
 _EVENT_COLUMNS = {
     "Sequence": "sequence",
     "Score": "score",
@@ -150,9 +146,6 @@ class Publisher:
     def _write_summaries(self, path: Path, batch: Batch) -> int:
         label = batch.label
         rows = np.frombuffer(b"".join(self._journal.payloads(batch)), SUMMARY)
-        # The HDF5 library does not survive a write that fails.
-        if shutil.disk_usage(self._folder).free < 2 * rows.nbytes + HDF5_MARGIN_BYTES:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
         table = {
             "night": np.full(len(rows), label.night, np.uint32),
             "run_id": np.full(len(rows), label.run_id, np.uint32),
