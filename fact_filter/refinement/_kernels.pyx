@@ -43,13 +43,15 @@ WEIGHT = np.dtype([(name, np.float32) for name in ("value", "step", "shrink", "v
 def add_margins(const int32_t[:, ::1] leaves, const double[::1] weights, double[::1] margins):
     """margins[row] += the weights of the row's leaves."""
     cdef Py_ssize_t row, tree
-    cdef double total
+    cdef Py_ssize_t n_trees = leaves.shape[1]
+    cdef double even, odd  # two sums, so that no addition waits for the one before
     with nogil:
         for row in range(leaves.shape[0]):
-            total = 0
-            for tree in range(leaves.shape[1]):
-                total += weights[leaves[row, tree]]
-            margins[row] += total
+            even, odd = weights[leaves[row, n_trees - 1]] if n_trees % 2 else 0, 0
+            for tree in range(0, n_trees - 1, 2):
+                even += weights[leaves[row, tree]]
+                odd += weights[leaves[row, tree + 1]]
+            margins[row] += even + odd
 
 
 def add_to_leaves(const int32_t[:, :] leaves, const double[::1] amounts, double[::1] totals):
@@ -92,8 +94,9 @@ cdef class Hogwild:
         if self.lock != NULL:
             PyThread_free_lock(self.lock)
 
-    def sweep(self, const int64_t[::1] rows, float rate, bint lock_each_row):
-        """One step of SGD for each of these rows."""
+    def sweep(self, const int64_t[::1] rows, float rate, bint lock_each_row, bint anneal=False):
+        """One step of SGD for each of these rows. With `anneal`, the rate falls to 0 on the way."""
+        cdef float fall = rate / max(rows.shape[0], 1) if anneal else 0
         cdef Weight[::1] own = np.zeros(self.n_protected + 1, WEIGHT)
         cdef Weight *tables[2]
         tables[0], tables[1] = &self.weights[0] + self.n_protected, &own[self.n_protected]
@@ -105,7 +108,7 @@ cdef class Hogwild:
                 self.fetch(rows[min(i + ROWS_AHEAD, last)])
                 if lock_each_row:
                     PyThread_acquire_lock(self.lock, WAIT_LOCK)
-                self.step(tables, rows[i], rows[min(i + WEIGHTS_AHEAD, last)], rate)
+                self.step(tables, rows[i], rows[min(i + WEIGHTS_AHEAD, last)], rate - fall * i)
                 if lock_each_row:
                     PyThread_release_lock(self.lock)
             self.merge(&own[0])

@@ -9,8 +9,8 @@ MODES = ("hybrid", "locked", "hogwild", "serial")
 @dataclass(frozen=True)
 class RefineSettings:
     penalty: float | None = None  # on moving a leaf; None chooses it
-    rate: float = 2.0  # of the first pass, in steps that are scaled to each weight's curvature
-    decay: float = 0.6  # of the rate, per pass
+    rate: float = 4.0  # at the start, in steps that are scaled to each weight's curvature
+    decay: float = 0.7  # of the rate, per pass
     passes: int = 12  # of SGD, at most
     mode: str = "hybrid"
     threads: int = 0  # 0: as many as help

@@ -58,10 +58,10 @@ class Descent:
     def weights(self, weights: np.ndarray) -> None:
         self._state["value"] = weights[self._order]
 
-    def sweep(self, rows: np.ndarray, rate: float, threads: int = 1) -> None:
+    def sweep(self, rows: np.ndarray, rate: float, threads: int = 1, anneal: bool = False) -> None:
         """One update for each of these rows, in their order."""
         in_parts(
-            lambda part: self._hogwild.sweep(rows[part], rate, self._mode == "locked"),
+            lambda part: self._hogwild.sweep(rows[part], rate, self._mode == "locked", anneal),
             len(rows),
             1 if self._mode == "serial" else threads,
         )
@@ -86,8 +86,9 @@ def descend(
 ) -> Iterator[tuple[np.ndarray, float, int]]:
     """After each pass over the rows, yield the best weights so far, their loss, and the threads.
 
-    The rate shrinks by `decay` with each pass. A pass that raises the loss, or diverges, is
-    undone, and the rate cut further. With `threads` 0, the first pass finds how many help.
+    Within a pass the rate falls to 0, which removes most of the noise; the next begins `decay`
+    times as high. A pass that raises the loss, or diverges, is undone, and the rate cut further.
+    With `threads` 0, the first pass finds how many help.
     """
     random, rate, threads = np.random.default_rng(settings.seed), settings.rate, settings.threads
     if settings.mode == "serial" or (not threads and problem.leaves.size < MIN_TOUCHES_FOR_THREADS):
@@ -97,9 +98,9 @@ def descend(
     for _ in range(settings.passes):
         rows = random.permutation(len(problem.labels))
         if threads:
-            descent.sweep(rows, rate, threads)
+            descent.sweep(rows, rate, threads, anneal=True)
         else:
-            threads = descent.sweep_and_count_threads(rows, rate)
+            threads = descent.sweep_and_count_threads(rows, rate / 2)
         weights = descent.weights
         with np.errstate(invalid="ignore", over="ignore"):
             loss = problem.loss(weights, threads)
