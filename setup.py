@@ -9,6 +9,7 @@ import copy
 import runpy
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
@@ -48,7 +49,7 @@ def extension(source: Path) -> Extension:
     return Extension(
         ".".join(source.with_suffix("").parts).removeprefix("codegen."),
         [str(source)],
-        include_dirs=include_dirs,
+        include_dirs=[*include_dirs, numpy.get_include()],
         depends=[str(header) for folder in include_dirs for header in Path(folder).glob("*.h")],
         extra_compile_args=FLAGS,
     )

@@ -1,13 +1,28 @@
 # distutils: sources = codegen/treeframe/runtime_simd.c
-# cython: binding=False, auto_pickle=False
+# distutils: define_macros = NPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION
+# cython: binding=False, auto_pickle=False, boundscheck=False, initializedcheck=False
 """The boundary between Python and the kernels, with a short path for plain arrays."""
 
-from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
-)
-from libc.stdint cimport int64_t, uint8_t, uintptr_t
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int64_t, uintptr_t
 
 import numpy as np
+
+
+# For one row, the buffer protocol and np.empty would cost more than a small forest does.
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyArrayObject
+    ctypedef Py_ssize_t npy_intp
+    enum: NPY_BOOL, NPY_FLOAT, NPY_DOUBLE
+    int _import_array() except -1
+    bint PyArray_CheckExact(object)
+    bint PyArray_ISCARRAY_RO(PyArrayObject *)  # contiguous, aligned and in native byte order
+    int PyArray_NDIM(PyArrayObject *)
+    int PyArray_TYPE(PyArrayObject *)
+    npy_intp PyArray_DIM(PyArrayObject *, int)
+    void *PyArray_DATA(PyArrayObject *)
+    object PyArray_SimpleNew(int ndim, npy_intp *shape, int type)
+    object PyArray_Copy(PyArrayObject *)
 
 
 cdef extern from "runtime.h" nogil:
@@ -37,9 +52,11 @@ cdef extern from "runtime.h" nogil:
 
 MEANS, BEST, ACCEPT, PER_TREE = TF_MEANS, TF_BEST, TF_ACCEPT, TF_PER_TREE
 
-cdef object ndarray = np.ndarray
-cdef object empty = np.empty
-cdef tuple VERDICTS = (np.array([False]), np.array([True]))
+_import_array()
+
+
+cdef inline void *data_of(array) noexcept:
+    return PyArray_DATA(<PyArrayObject *>array)
 
 
 cdef const tf_kernels *kernels_for(str instruction_set) except NULL:
@@ -80,8 +97,7 @@ cdef class RowCalls:
 
     cdef const tf_kernels *kernels
     cdef const tf_forest *tables
-    cdef float[::1] row  # shared, but filled and read without releasing the GIL
-    cdef tuple shape  # of one row's means
+    cdef float[::1] narrowed  # shared, but filled and read without releasing the GIL
     cdef list labels  # one-element arrays, if this is a classifier with one output
     cdef dict columns  # by label
     cdef bint regressor
@@ -89,78 +105,66 @@ cdef class RowCalls:
     def __init__(self, str instruction_set, uintptr_t forest, tuple classes):
         self.kernels = kernels_for(instruction_set)
         self.tables = <tf_forest *>forest
-        self.row = empty(self.tables.n_features, np.float32)
+        self.narrowed = np.empty(self.tables.n_features, np.float32)
         self.regressor = not classes
-        n_values = self.tables.n_values
-        self.shape = (1, n_values)
-        if self.regressor and n_values == 1:
-            self.shape = (1,)
         self.columns = {None: 0} if self.regressor else {}
         if len(classes) == 1:
             self.labels = list(classes[0][:, None])
             self.columns = {label: i for i, label in enumerate(classes[0].tolist())}
 
-    cdef bint take_row(self, X) except -1:
-        """Copy X to self.row if it is one row of float32 or float64."""
-        cdef Py_buffer view
-        cdef size_t i, n = self.tables.n_features
-        cdef float *row = &self.row[0]
-        if type(X) is not ndarray:
+    cdef bint is_row(self, X) noexcept:
+        """Whether X is one plain row of float32 or float64."""
+        if not PyArray_CheckExact(X):
             return False
-        try:
-            PyObject_GetBuffer(X, &view, PyBUF_RECORDS_RO)
-        except ValueError:  # dates and the like have no buffer
-            return False
-        cdef char kind = view.format[0]  # a swapped or unaligned array's starts with a prefix
-        cdef bint fits = (
-            view.ndim == 2 and view.shape[0] == 1 and <size_t>view.shape[1] == n
-            and view.strides[1] == view.itemsize and (kind == b"f" or kind == b"d")
+        cdef PyArrayObject *array = <PyArrayObject *>X
+        return (
+            PyArray_NDIM(array) == 2 and PyArray_DIM(array, 0) == 1
+            and <size_t>PyArray_DIM(array, 1) == self.tables.n_features
+            and PyArray_TYPE(array) in (NPY_FLOAT, NPY_DOUBLE) and PyArray_ISCARRAY_RO(array)
         )
-        if fits and kind == b"f":
-            for i in range(n):
-                row[i] = (<const float *>view.buf)[i]
-        elif fits:
-            for i in range(n):
-                row[i] = <float>(<const double *>view.buf)[i]
-        PyBuffer_Release(&view)
-        return fits
 
-    cdef void ask(self, tf_question question, void *out, size_t column, double threshold) noexcept:
-        cdef tf_job job = tf_job(question, column, threshold, 1, &self.row[0], out)
+    cdef void ask(self, X, tf_question question, void *out, size_t column, double cut) noexcept:
+        cdef tf_job job = tf_job(question, column, cut, 1, <float *>data_of(X), out)
+        cdef const double *wide = <double *>data_of(X)
+        cdef float *row = &self.narrowed[0]
+        cdef size_t i
+        if PyArray_TYPE(<PyArrayObject *>X) == NPY_DOUBLE:
+            for i in range(self.tables.n_features):
+                row[i] = <float>wide[i]
+            job.rows = row
         self.kernels.run_rows(self.tables, &job)
 
     cdef object row_means(self, X):
-        cdef Py_buffer view
-        out = empty(self.shape)  # before take_row, since it may let another thread run
-        if not self.take_row(X):
-            return None
-        PyObject_GetBuffer(out, &view, PyBUF_WRITABLE)
-        self.ask(TF_MEANS, view.buf, 0, 0)
-        PyBuffer_Release(&view)
+        cdef npy_intp[2] shape = [1, self.tables.n_values]
+        out = PyArray_SimpleNew(1 if self.regressor and shape[1] == 1 else 2, shape, NPY_DOUBLE)
+        self.ask(X, TF_MEANS, data_of(out), 0, 0)
         return out
 
     def predict_proba(self, X):
         """The probability of each class, as the estimator gives it."""
-        out = self.row_means(X) if self.labels is not None else None
-        return self._predict_proba(X) if out is None else out
+        if self.labels is not None and self.is_row(X):
+            return self.row_means(X)
+        return self._predict_proba(X)
 
     def predict(self, X):
         """Labels or values, as the estimator gives them."""
         cdef int64_t best = 0
-        if self.labels is not None and self.take_row(X):
-            self.ask(TF_BEST, &best, 0, 0)
-            return self.labels[best].copy()
-        out = self.row_means(X) if self.regressor else None
-        return self._predict(X) if out is None else out
+        if self.labels is not None and self.is_row(X):
+            self.ask(X, TF_BEST, &best, 0, 0)
+            return PyArray_Copy(<PyArrayObject *>self.labels[best])
+        if self.regressor and self.is_row(X):
+            return self.row_means(X)
+        return self._predict(X)
 
     def accept(self, X, label=None, double threshold=0.5, output=0):
         """Per row, whether the probability of `label` is at least `threshold`.
 
         It stops once the remaining trees cannot change that. A regressor takes no label.
         """
-        cdef uint8_t verdict = 0
+        cdef npy_intp one = 1
         column = self.columns.get(label) if output == 0 else None
-        if column is not None and threshold == threshold and self.take_row(X):
-            self.ask(TF_ACCEPT, &verdict, column, threshold)
-            return VERDICTS[verdict].copy()
-        return self._accept(X, label, threshold, output)
+        if column is None or threshold != threshold or not self.is_row(X):
+            return self._accept(X, label, threshold, output)
+        out = PyArray_SimpleNew(1, &one, NPY_BOOL)
+        self.ask(X, TF_ACCEPT, data_of(out), column, threshold)
+        return out
