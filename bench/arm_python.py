@@ -21,9 +21,10 @@ from fact_filter.receiver import read_summaries
 
 PROJECT = Path(__file__).resolve().parents[1]
 TRIPLE = "arm-linux-gnueabihf"
-EVENTS = 256
+EVENTS = 100
 PACKAGES = ("fact_data", "fact_filter", "codegen/treeframe")
 EXTENSIONS = (
+    "codegen/treeframe/_cpu.pyx",
     "codegen/treeframe/_runtime.pyx",
     "fact_filter/chain/_chain.pyx",
     "fact_filter/model/_estimate.pyx",
@@ -43,7 +44,8 @@ def install(root: Path, into: Path) -> None:
             [*cython, str(pyx), "-o", str(out.with_suffix(".c"))], cwd=PROJECT, check=True
         )
         (python,) = root.glob("usr/include/python3.*")
-        includes = [pyx.parent, "firmware", "codegen/treeframe/include", python]
+        numpy = root / "usr/lib/python3/dist-packages/numpy/core/include"
+        includes = [pyx.parent, "firmware", "codegen/treeframe/include", python, numpy]
         gcc = [f"{TRIPLE}-gcc", "-shared", "-fPIC", "-O0", "-mfpu=neon-vfpv4", "-ffp-contract=off"]
         gcc += [*(f"-I{folder}" for folder in includes), f"-idirafter{root}/usr/include"]
         files = [str(out.with_suffix(".c")), *sources, "-o", str(out.with_suffix(".so"))]

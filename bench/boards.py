@@ -1,9 +1,10 @@
 """The boards, counted under emulation; and the standalone runner, measured here.
 
-python -m bench.boards MODEL [counts layouts stream] [--events N] [--seconds S]
+python -m bench.boards MODEL [counts layouts stream] [--events N] [--seconds S] [--repeats N]
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import tempfile
@@ -31,51 +32,53 @@ from stream_sim import Site, night, photon_stream_events
 
 REAL_RUN = REFERENCE_DATA / "phs" / "real_20170119_229_pass4.phs.gz"
 LAYOUTS = ("lockstep", "optimised-native", "optimised-if-else")
-REPEATS = 3
+BOARDS = ("pi2", "pi4", "t4240")  # one for each kind of CPU
+BUILDS = [*itertools.product(BOARDS, (False, True)), ("pi5", False), ("x86-64", False)]
+
+Rows = Iterator[dict[str, Any]]
 
 
 def _rounded(counts: Counts) -> dict[str, int]:
     return {name: round(value) for name, value in counts._asdict().items()}
 
 
-def counts(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+def counts(arguments: argparse.Namespace, folder: Path) -> Rows:
     """Raw event to summary. Every build must give the same summaries."""
-    model, figures = Model.load(arguments.model), {}
-    runs = {"simulated": night(Site(), seed=1, events=arguments.events)}
+    model = Model.load(arguments.model)
+    runs = {folder / "simulated": night(Site(), seed=1, events=arguments.events)}
     if REAL_RUN.exists():
-        runs["real photons"] = photon_stream_events(REAL_RUN)
-    for data, (run, events) in runs.items():
-        record(run, events, folder / "recording")
-        results = set()
-        for name, target in TARGETS.items():
-            vector, summaries = count_events(target, model, folder / "recording")
-            scalar, plain = count_events(target, model, folder / "recording", scalar=True)
-            results |= {summaries.tobytes(), plain.tobytes()}
-            figures[f"{data}, {name}"] = _rounded(Counts(*vector.mean(axis=0))) | {
-                "median": round(np.median(vector[:, 0])),
-                "most": int(vector[:, 0].max()),
-                "scalar": round(scalar[:, 0].mean()),
-                "events": len(summaries),
+        runs[folder / "real photons"] = photon_stream_events(REAL_RUN)
+    for path, (run, events) in runs.items():
+        record(run, events, path)
+    first: dict[Path, bytes] = {}
+    for name, scalar in BUILDS:
+        counted = count_events(TARGETS[name], model, runs, scalar)
+        for path, (rows, summaries) in zip(runs, counted, strict=True):
+            if first.setdefault(path, summaries.tobytes()) != summaries.tobytes():
+                raise AssertionError(f"{name} disagrees on the events: {path.name}")
+            yield {
+                "target": name,
+                "scalar": scalar,
+                "data": path.name,
+                "events": len(rows),
                 "images": int(np.isfinite(summaries["size"]).sum()),
+                **_rounded(Counts(*rows.mean(axis=0))),
+                "most_instructions": int(rows[:, 0].max()),
             }
-        if len(results) != 1:
-            raise AssertionError(f"the targets disagree on the {data} events")
-    return figures
 
 
-def layouts(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+def layouts(arguments: argparse.Namespace, folder: Path) -> Rows:
     """The classifier alone, for one simulated background image, with warm caches."""
-    classifier, figures = Model.load(arguments.model).forests["classifier"], {}
+    classifier = Model.load(arguments.model).forests["classifier"]
     inputs, _ = image_inputs(simulate_table("proton", 2000, seed=1, jobs=1))
-    for name in "pi2", "pi4", "t4240":
+    for name in BOARDS:
         for layout in LAYOUTS:
             target = TARGETS[name]
             files = treeframe.export(classifier.forest, "forest", layout, target=target.treeframe)
             _, source = files.write(folder, overwrite=True)
             rows = inputs[:, classifier.columns]
             counted = count_forest(target, [source], "forest", rows, files.options.flags)
-            figures[f"{name}, {layout}"] = _rounded(counted)
-    return figures
+            yield {"target": name, "layout": layout, **_rounded(counted)}
 
 
 @contextmanager
@@ -97,11 +100,11 @@ def _taking(taker: str, model: Path, program: Path) -> Iterator[tuple[Bench, int
                     runner.kill()
 
 
-def stream(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
+def stream(arguments: argparse.Namespace, folder: Path) -> Rows:
     """The x86-64 runner beside the Python daemon and a bare pyzmq receiver: median and range."""
     program = build(Model.load(arguments.model), TARGETS["x86-64"], folder / "x86-64")
     seen = defaultdict(list)
-    for taker in ["bare", "python", "runner"] * REPEATS:
+    for taker in ["bare", "python", "runner"] * arguments.repeats:
         with _taking(taker, arguments.model, program) as (rig, pid):
             replay = rig.replay((arguments.seconds + WARM_UP_S) * EVENTS_PER_S, "180MB/s")
             wait_for(lambda: "Sending" in replay.log)  # noqa: B023
@@ -113,10 +116,8 @@ def stream(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
             seen[f"{taker}: MB/s flat out"].append(sent["megabytes_per_second"])
             if taker == "runner":  # the others have ended
                 seen["runner: peak MB flat out"].append(memory_mb(pid))
-    return {
-        name: np.round(np.percentile(values, [50, 0, 100]), 3).tolist()
-        for name, values in sorted(seen.items())
-    }
+    for name, values in sorted(seen.items()):
+        yield {name: np.round(np.percentile(values, [50, 0, 100]), 3).tolist()}
 
 
 PARTS = {part.__name__: part for part in (counts, layouts, stream)}
@@ -125,9 +126,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m bench.boards", description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--events", type=int, default=200, help="simulated ones to count")
+    parser.add_argument("--events", type=int, default=100, help="simulated ones to count")
     parser.add_argument("--seconds", type=float, default=3, help="of each measurement")
+    parser.add_argument("--repeats", type=int, default=3)
     chosen = parser.parse_args()
     for part in chosen.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            print(json.dumps({part: PARTS[part](chosen, Path(scratch))}, indent=1), flush=True)
+            for row in PARTS[part](chosen, Path(scratch)):
+                print(json.dumps(row), flush=True)

@@ -48,5 +48,5 @@ def runner_objects(target: Target) -> list[Path]:
     def make(folder: Path) -> None:
         compile_c(target, RUNNER.glob("*.c"), flags, folder)
 
-    inputs = _inputs(target, flags, FIRMWARE, RUNNER)
+    inputs = _inputs(target, flags, FIRMWARE, RUNNER, TREEFRAME_INCLUDE)
     return sorted(cached(f"runner-{target.name}", inputs, make).glob("*.o"))

@@ -19,13 +19,14 @@ static zmq_msg_t start_head, calibration; /* the start message; its head holds t
 static ff_counts of_run, between_runs, of_ended_runs;
 static uint8_t summaries[BATCH][FF_SUMMARY_BYTES];
 static size_t n_summaries;
-static bool with_summaries, changed;
+static const options *settings;
+static bool changed; /* since the counts were last queued */
 static double queued_s;
 
-void books_start(const options *settings)
+void books_start(const options *chosen)
 {
+    settings = chosen;
     filter = (ff_filter){.chain = &built_chain, .model = &built.model, .policy = built.policy};
-    with_summaries = settings->summaries;
     tables = allocate(ff_tables_bytes);
     zmq_msg_init(&start_head);
     zmq_msg_init(&calibration);
@@ -144,7 +145,7 @@ void books_begin_run(const ff_message *start, multipart *frames, uint64_t lost)
     zmq_msg_copy(&calibration, &frames->parts[1]);
     filter.run = &run;
     filter.tables = tables;
-    filter.track = start->start.track;
+    if (settings->use_source) filter.track = start->start.track;
     changed = true;
     say("run %" PRIu32 "_%03" PRIu32 " begins", run.night, run.run_id);
 }
@@ -174,7 +175,7 @@ void books_event(const ff_message *event, const ff_summary *summary, const char 
     if (problem) complain(problem);
     if (summary->verdict == FF_FORWARDED) forward(event, summary);
     ff_count(counts(), summary, event->body.size);
-    if (with_summaries && ff_belongs(event, filter.run))
+    if (settings->summaries && ff_belongs(event, filter.run))
         ff_pack_summary(summaries[n_summaries++], summary);
     changed = true;
     books_tick();

@@ -18,7 +18,8 @@ static const char USAGE[] =
     "  --workers N               threads that judge events [one for each core]\n"
     "  --queue-mb N              memory for what the receiver has not yet confirmed [256]\n"
     "  --timeout-s S             connect anew to a peer that is silent for this long [10]\n"
-    "  --threshold SCORE         keep events from this score on, in place of the model's cuts\n"
+    "  --threshold SCORE         cut at this score [the model's]\n"
+    "  --no-use-source           cut on shape alone, also when the camera names a source\n"
     "  --keep-off-regions        keep the off regions' events too\n"
     "  --sample-prescale N       keep 1 in N physics triggers, whatever the score; 0 for none\n"
     "  --calibration-prescale N  the same for other triggers\n"
@@ -40,6 +41,7 @@ static const struct option OPTIONS[] = {
     {"queue-mb", required_argument, NULL, 'q'},
     {"timeout-s", required_argument, NULL, 'p'},
     {"threshold", required_argument, NULL, 't'},
+    {"no-use-source", no_argument, NULL, 'a'},
     {"keep-off-regions", no_argument, NULL, 'r'},
     {"sample-prescale", required_argument, NULL, 's'},
     {"calibration-prescale", required_argument, NULL, 'c'},
@@ -85,6 +87,7 @@ static void apply(options *o, const struct option *option)
     case 'q': o->queue_bytes = (size_t)(1e6 * number(name, LEAST_QUEUE_MB, MOST_QUEUE_MB)); break;
     case 'p': o->timeout_s = number(name, 0.2, 1e6); break;
     case 't': built.model.threshold = built.model.source_threshold = number(name, 0, 1); break;
+    case 'a': o->use_source = false; break;
     case 'r': policy->keep_off_regions = true; break;
     case 's': policy->sample_prescale = whole(name, 0, UINT32_MAX); break;
     case 'c': policy->calibration_prescale = whole(name, 0, UINT32_MAX); break;
@@ -124,6 +127,7 @@ options read_options(int argc, char **argv)
         .queue_bytes = 256000000,
         .timeout_s = 10,
         .bench_s = 5,
+        .use_source = true,
         .summaries = true,
     };
     for (int code, index; (code = getopt_long(argc, argv, "", OPTIONS, &index)) != -1;) {

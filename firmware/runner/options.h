@@ -9,7 +9,7 @@ typedef struct {
     int workers;
     size_t queue_bytes;
     double timeout_s, bench_s;
-    bool summaries, once, json, self_test, bench;
+    bool use_source, summaries, once, json, self_test, bench;
 } options;
 
 /* Read the command line, or exit. The threshold and the prescales go straight into `built`. */

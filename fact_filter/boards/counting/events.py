@@ -1,7 +1,7 @@
 """What an event costs on a target, from its raw frames to its summary."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -31,9 +31,9 @@ def record(run: Run, events: Iterable[Event], path: Path) -> None:
 
 
 def count_events(
-    target: Target, model: Model, recording: Path, scalar: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each event, a row of `Counts`, and its summary."""
+    target: Target, model: Model, recordings: Iterable[Path], scalar: bool = False
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each recording: a row of `Counts` for every event, and the events' summaries."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         objects = [
@@ -42,5 +42,6 @@ def count_events(
             *event_objects(target, scalar),
         ]
         program = link(target, objects, folder / "count")
-        counts = count_stretches(target, program, recording, folder / "summaries")
-        return counts, np.fromfile(folder / "summaries", SUMMARY)
+        for recording in recordings:
+            counts = count_stretches(target, program, recording, folder / "summaries")
+            yield counts, np.fromfile(folder / "summaries", SUMMARY)

@@ -68,7 +68,7 @@ def assert_same_features(summaries, table):
 
 @pytest.mark.parametrize(("name", "budget"), [("pi2", 1e6), ("pi4", 0.8e6), ("t4240", 1e6)])
 def test_an_event_stays_within_its_instruction_budget(name, budget, recorded):
-    counts, summaries = count_events(TARGETS[name], small_model(), recorded[0])
+    [(counts, summaries)] = count_events(TARGETS[name], small_model(), [recorded[0]])
     assert_same_features(summaries, recorded[1])
     assert counts[:, 0].mean() < budget
 

@@ -67,6 +67,14 @@ def test_any_number_of_workers(workers, runner, site, recording, from_python):
     assert_same(outcome(site, daemon, site.receive("--once")), from_python)
 
 
+def test_the_source_and_the_summaries_can_be_turned_off(runner, site, recording):
+    options = "--once", "--threshold", 0, "--no-use-source", "--no-summaries"
+    daemon, receiver = site.filter(runner("x86-64"), *options), site.receive("--once")
+    site.replay(recording, "--events", 10)
+    assert daemon.figures()["forwarded"] == receiver.figures()["events"] == 10
+    assert receiver.figures()["summaries"] == 0
+
+
 def test_a_publishing_camera(runner, site, recording, from_python):
     daemon = site.filter(runner("x86-64"), *POLICY)
     site.replay(recording, "--publish")
