@@ -11,7 +11,7 @@ from fact_filter.cli.console import progress, require_extra
 if TYPE_CHECKING:
     from fact_filter.tuning.campaign import Campaign
 
-STRATEGIES = ("tpe", "hybrid", "halving", "hyperband", "random", "lhs", "grid", "pbt")
+STRATEGIES = ("hybrid", "tpe", "halving", "hyperband", "random", "lhs", "grid", "pbt")
 MAX_TRIALS = 100_000
 
 Strategy = Annotated[str, typer.Option(help=f"One of {', '.join(STRATEGIES)}.")]

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TypeVar
 
-from fact_filter.model import Estimator, Model
+from fact_filter.model import Estimator
 from fact_filter.training.forests import fit_direction, fit_energy
 from fact_filter.training.sample import Pair
 from fact_filter.training.settings import ForestSettings, TrainSettings
-from fact_filter.training.train import Events, Trained, conclude, refine_classifier, sky_range
+from fact_filter.training.train import (
+    Events,
+    Trained,
+    assemble,
+    conclude,
+    refine_classifier,
+)
 from fact_filter.tuning.forest_task import TIMED_ROWS, Clock, cost_of
 from fact_filter.tuning.growing import Recipe, grow
 from fact_filter.tuning.objective import NO_LIMIT, Cost
@@ -86,15 +92,8 @@ def _train(events: Events, settings: TrainSettings, learning_rate: float | None)
     fitted, validation = events.fitting.split_validation()
     recipe, inputs = Recipe(settings.classifier, learning_rate), settings.classifier.inputs
     classifier = grow(*fitted.labelled(inputs), recipe, settings.seed, settings.jobs)
-    recorded = {name: value for name, value in asdict(settings).items() if name != "jobs"}
-    model = Model(
-        {"classifier": Estimator(classifier, inputs), **_other_forests(events.training, settings)},
-        threshold=1.0,
-        logistic=recipe.logistic,
-        cleaning=events.cleaning,
-        sky_variance_pe2=sky_range(events.training.background),
-        provenance={"settings": recorded, "boosted_at_rate": learning_rate, **events.origin},
-    )
+    model = assemble(Estimator(classifier, inputs), events, settings, logistic=recipe.logistic)
+    model = replace(model, provenance={**model.provenance, "boosted_at_rate": learning_rate})
     if settings.refine is not None:
         model = refine_classifier(model, fitted, validation, settings.refine)
     trained = conclude(model, events.held_out, settings.keep)
