@@ -107,7 +107,7 @@ class CompiledForest(_runtime.RowCalls):
         if not classes:
             return self._means(X)[:, 0] if self.forest.n_values == 1 else self._means(X)
         if len(classes) == 1:
-            return classes[0].take(self._run(self._engine, _runtime.BEST, X, (), np.int64))
+            return classes[0][self._run(self._engine, _runtime.BEST, X, (), np.int64)]
         per_output = zip(classes, self._predict_proba(X), strict=True)
         return np.stack([labels[proba.argmax(axis=1)] for labels, proba in per_output], axis=1)
 

@@ -59,7 +59,7 @@ def _validate_trees(forest: "Forest") -> None:
     sizes: np.ndarray = np.diff(forest.roots.astype(np.int64), append=forest.n_nodes)
     _require(forest.roots[0] == 0 and (sizes > 0).all(), "the roots are out of order")
     splits = np.flatnonzero(~forest.is_leaf)
-    ends = np.repeat(forest.roots + sizes, sizes)[splits]
+    ends = np.repeat(forest.roots + sizes, sizes.astype(np.intp))[splits]
     has_place = np.zeros(forest.n_nodes, bool)
     has_place[forest.roots] = True
     for children in (forest.left[splits], forest.right[splits]):
