@@ -20,7 +20,7 @@ def compile_model(
     """
     objects, layouts = [], {}
     for role, estimator in model.forests.items():
-        options = tuned_options(model, target.name, role)
+        options = tuned_options(model, target.name, role) or treeframe.Options(target.layout)
         files = treeframe.export(estimator.forest, role, options=options, target=target.treeframe)
         _, source = files.write(folder)
         objects += compile_c(target, [source], [*files.options.flags, *flags], folder)

@@ -34,6 +34,7 @@ class Target:
     code_cache: Cache
     data_cache: Cache
     last_cache: Cache
+    layout: str = "auto"  # of the forests; treeframe's choice suits cores that run out of order
     variants: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -75,6 +76,8 @@ _TARGETS = (
         code_cache=Cache(32, 2),
         data_cache=Cache(32, 4),
         last_cache=Cache(512, 8),
+        # In order, walking trees side by side gains little; this takes a third fewer instructions.
+        layout="optimised-native",
     ),
     Target(
         "pi4",

@@ -142,7 +142,9 @@ void books_begin_run(const ff_message *start, multipart *frames, uint64_t lost)
     }
     run = start->start.run;
     zmq_msg_copy(&start_head, &frames->parts[0]);
-    zmq_msg_copy(&calibration, &frames->parts[1]);
+    /* Runs often have the same calibration, which need not fill the queue twice. */
+    if (!queue_find_calibration(run.calibration, &calibration))
+        zmq_msg_copy(&calibration, &frames->parts[1]);
     filter.run = &run;
     filter.tables = tables;
     if (settings->use_source) filter.track = start->start.track;

@@ -51,7 +51,7 @@ static void drop(item **place)
     free(it);
 }
 
-/* The events of a run share their calibration's memory. */
+/* Events with the same calibration share its memory. */
 static size_t calibration_bytes(void)
 {
     size_t bytes = 0;

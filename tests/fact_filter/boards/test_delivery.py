@@ -28,10 +28,9 @@ class Camera:
     def __init__(self, site):
         self.socket = site.bind(zmq.PUSH, site.camera)
         self._simulator, self._wire = Simulator(seed=3), wire.Transmission()
-        self._start = self._wire.start(self._simulator.run)
 
     def start(self):
-        self.socket.send_multipart(self._start)
+        self.socket.send_multipart(self._wire.start(self._simulator.run))
 
     def send(self, count):
         for event in self._simulator.events("gamma", self._wire.sequence, count):
@@ -66,13 +65,15 @@ def test_each_event_arrives_once_although_the_receiver_is_killed(command, site):
 
 def test_a_full_queue_evicts_the_lowest_scores_and_counts_them(command, site):
     daemon = site.filter(command, "--once", *KEEP_ALL, "--queue-mb", 24)
-    Camera(site).run(40)
-    daemon.wait_for_log("ends: 40 received")
+    camera = Camera(site)
+    camera.run(20, more=True)
+    camera.run(20)
+    daemon.wait_for_log("ends: 20 received", times=2)
     daemon.wait_for_log("the resend queue is full")
     site.receive("--once").figures()
     figures, summaries = daemon.figures(), site.summaries()
     stored = np.isin(summaries["event_num"], [event.number for event in site.kept_events()])
-    # The calibration takes 14.2 MB of the 24.
+    # The calibration, which both runs share, takes 14.2 MB of the 24.
     assert (figures["confirmed"], figures["evicted"], figures["pending"]) == (11, 29, 0)
     assert len(stored) == figures["forwarded"] == 40 and stored.sum() == 11
     assert summaries["score"][stored].min() >= summaries["score"][~stored].max()
