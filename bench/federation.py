@@ -19,7 +19,9 @@ import numpy as np
 
 from bench.training import TABLES, simulated
 from fact_data.tables import concatenate
+from fact_filter.federation import checkpoint
 from fact_filter.federation.keys import make_keys
+from fact_filter.federation.rounds import corrected
 from fact_filter.model import Model
 from fact_filter.refinement import RefineSettings
 from fact_filter.training.files import read_events
@@ -53,8 +55,8 @@ def pooled(pairs: list[Pair]) -> Pair:
 
 def federate(
     model: Model, sites: list[tuple[Path, Path]], *options: str
-) -> tuple[Model, list[dict[str, Any]]]:
-    """The first site's model, and each site's figures. The links are encrypted."""
+) -> tuple[Model, list[Model], list[dict[str, Any]]]:
+    """The model with the common weights, then each site's model and figures. Links use TLS."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model.save(folder / "model")
@@ -77,13 +79,16 @@ def federate(
         finally:
             for process in processes:
                 process.kill()
-        return Model.load(folder / "0.model"), figures[1:]
+        common = corrected(model, checkpoint.resume(folder / "weights", model).weights)
+        return common, [Model.load(folder / f"{i}.model") for i in range(len(sites))], figures[1:]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=TABLES)
-    folder = parser.parse_args().folder
+    parser.add_argument("--mu", default="0", help="above 0 for FedProx")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     settings = TrainSettings(KEEP, ForestSettings(max_leaves=64), refine=None)
     shared = train(events_of(tables(folder, 38, "start", 3000, 100)), settings).model
     sites = [tables(folder, sky, "own", 2500, 1000) for sky in SKIES_MHZ]
@@ -107,13 +112,11 @@ def main() -> None:
     report("shared", [shared] * len(sites))
     report("alone", [refined(pair) for pair in own])
     report("pooled", [refined(pooled(own))] * len(sites))
-    for name, options in (("FedAvg", ()), ("FedProx", ("--mu", "0.01"))):
-        model, figures = federate(shared, sites, *options)
-        report(name, [model] * len(sites))
-        print(
-            "  bytes of Flower messages at each site:", *(f["bytes_sent"] for f in figures), end=""
-        )
-        print(" sent,", *(f["bytes_received"] for f in figures), "received")
+    common, models, figures = federate(shared, sites, "--mu", arguments.mu)
+    report("common", [common] * len(sites))
+    report("federated", models)
+    for name in ("bytes_sent", "bytes_received"):
+        print(f"{name} in Flower's messages:", *(site[name] for site in figures))
 
 
 if __name__ == "__main__":

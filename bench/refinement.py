@@ -23,7 +23,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from bench.forests.datasets import magic
-from bench.training import FRESH_SEED, TABLES, default_events, simulated
+from bench.training import TABLES, default_events
 from fact_filter.model import Model
 from fact_filter.refinement import RefineSettings, refine
 from fact_filter.refinement.leaves import leaf_problem, solve
@@ -31,7 +31,7 @@ from fact_filter.refinement.problem import Problem, in_parts
 from fact_filter.refinement.sgd import Descent, descend
 from fact_filter.training.forests import fit_classifier
 from fact_filter.training.quality import Ranking
-from fact_filter.training.sample import Pair, Sample
+from fact_filter.training.sample import Pair
 from fact_filter.training.settings import REPRODUCIBLE, ForestSettings
 from fact_filter.training.train import refine_classifier
 from treeframe import Forest
@@ -64,8 +64,6 @@ def quality(folder: Path) -> None:
         print(f"{roc_auc_score(y_test, refine(small, X, y).probability(X_test)):.4f}")
 
     events = default_events(folder)
-    fresh = simulated(folder / "fresh_background.h5", "proton", 1_000_000, FRESH_SEED)
-    test = Pair(events.held_out.signal, Sample.of(fresh))
     fitted, validation = events.fitting.split_validation()
     plain = Model({"classifier": fit_classifier(fitted, ForestSettings())}, 1.0)
     classifiers = {
@@ -75,7 +73,7 @@ def quality(folder: Path) -> None:
     }
     print("simulation: nodes, AUC, gamma efficiency at 1e-4, 1e-3 and 1e-2")
     for name, classifier in classifiers.items():
-        ranking = Ranking.of(classifier, test)
+        ranking = Ranking.of(classifier, events.held_out)
         efficiencies = ranking.efficiencies([1e-4, 1e-3, 1e-2]).round(4)
         print(name, classifier.forest.n_nodes, f"{ranking.auc:.4f}", *efficiencies)
 

@@ -3,7 +3,7 @@
     python -m bench.training [FOLDER]
 
 Simulated tables are kept in FOLDER and used again; delete them when the simulator changes. The
-model is the one that plain `fact-filter train` makes. A first run takes about 25 core-minutes.
+model is the one that plain `fact-filter train` makes. A first run takes about 12 core-minutes.
 """
 
 import argparse

@@ -99,7 +99,7 @@ def run_site(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Take part with this site's events, and write the result with this site's thresholds.
+    """Take part with this site's events, then adapt the result to them and set thresholds.
 
     \b
     fact-filter federate site fact.model --signal gamma.h5 --background received/ --out site.model
@@ -112,17 +112,20 @@ def run_site(
     from fact_filter.federation.site import Site
     from fact_filter.model import Model
     from fact_filter.training.files import read_events
-    from fact_filter.training.train import conclude_anew
+    from fact_filter.training.settings import REPRODUCIBLE
+    from fact_filter.training.train import conclude_anew, refine_classifier
 
     check_free(out, force)
     loaded, own_keys = Model.load(model), Keys.load(keys) if keys else None
     check_address(server, own_keys)
     keep = keep_or_default(keep, loaded.keep)
     events = read_events(signal, background, keep, signal_share, background_share, loaded)
+    fitted, validation = events.fitting.split_validation()
     with progress("Rounds") as advance:
-        site = Site(loaded, Learner.of(loaded, events.fitting), advance)
+        site = Site(loaded, Learner.of(loaded, fitted), advance)
         result = site.join(server, own_keys, timeout)
-    refined = conclude_anew(loaded, corrected(loaded, result.weights), events, keep)
+    own = refine_classifier(corrected(loaded, result.weights), fitted, validation, REPRODUCIBLE)
+    refined = conclude_anew(loaded, own, events, keep)
     refined.model.save(out, force)
     finish({**refined.figures, "rounds": result.rounds, **site.traffic}, as_json)
 

@@ -180,5 +180,5 @@ def test_the_commands_make_a_model_at_each_site(cli, address, tmp_path):
             process.kill()
     assert (server["rounds"], server["sites_finished"]) == (10, 2)
     first, second = (Model.load(tmp_path / f"m{i}") for i in range(2))
-    assert checkpoint.forest_digest(first) == checkpoint.forest_digest(second)
+    assert sites[0]["updates"] == sites[1]["updates"] == 10
     assert first.threshold == sites[0]["threshold"] != second.threshold
