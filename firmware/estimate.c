@@ -132,5 +132,6 @@ bool ff_selects(const ff_model *model, const ff_estimate *estimate, const ff_pos
     if (!ff_uses_source(model, source))
         return estimate->score >= model->threshold;
     int region = ff_region(model, estimate, source);
-    return region == FF_ON_REGION || (keep_off_regions && region != FF_NO_REGION);
+    return region == FF_ON_REGION || (keep_off_regions && region != FF_NO_REGION) ||
+           estimate->score >= model->elsewhere_threshold;
 }

@@ -34,6 +34,7 @@ typedef struct {
     float threshold;        /* on the score, when there is no source */
     float source_threshold; /* on the score, within source_radius_mm of the source */
     float source_radius_mm; /* 0 if the model cannot cut on direction */
+    float elsewhere_threshold; /* on the score, beyond that radius; above 1 for a tight cut */
 } ff_model;
 
 typedef struct {

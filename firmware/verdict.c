@@ -119,7 +119,8 @@ const char *ff_judge(const ff_filter *filter, const ff_message *message, ff_imag
     ff_estimate_event(filter->model, summary->features, &summary->estimate);
     summary->region = (int8_t)ff_region(filter->model, &summary->estimate, &summary->source);
     prescale(summary, filter->run, FF_SAMPLED, policy->sample_prescale);
+    const bool as_off = policy->keep_off_regions && summary->region > FF_ON_REGION;
     if (ff_selects(filter->model, &summary->estimate, &summary->source, policy->keep_off_regions))
-        keep(summary, summary->region > FF_ON_REGION ? FF_IN_OFF_REGION : FF_SELECTED, 1);
+        keep(summary, as_off ? FF_IN_OFF_REGION : FF_SELECTED, 1);
     return NULL;
 }

@@ -34,6 +34,7 @@ built_model built = {{
         .threshold = {threshold},
         .source_threshold = {source_threshold},
         .source_radius_mm = {source_radius_mm},
+        .elsewhere_threshold = {elsewhere_threshold},
     }},
     .policy = {{{prescale}u, {prescale}u, {prescale}u, false}},
     .digest = {digest},
@@ -83,11 +84,8 @@ def model_source(model: Model, target: Target, layout: str) -> str:
         f"[FF_{role.upper()}] = {{run_{role}, 0, {len(each.columns)}, {_literal(each.columns)}}}"
         for role, each in model.forests.items()
     ]
-    cuts = model.on_source
     numbers = {
-        "threshold": model.threshold,
-        "source_threshold": cuts.threshold if cuts else model.threshold,
-        "source_radius_mm": cuts.radius_mm if cuts else 0,
+        **model.cuts._asdict(),
         "digest": model.digest,
         "x_mm": camera.X_MM,
         "y_mm": camera.Y_MM,

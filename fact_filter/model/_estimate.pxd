@@ -15,7 +15,7 @@ cdef extern from "estimate.h" nogil:
     ctypedef struct ff_model:
         ff_forest forests[FF_N_FORESTS]
         bint logistic
-        float threshold, source_threshold, source_radius_mm
+        float threshold, source_threshold, source_radius_mm, elsewhere_threshold
 
     ctypedef struct ff_position:
         float x_mm, y_mm

@@ -27,9 +27,7 @@ cdef ff_model cuts_of(model):
     for i in range(FF_N_FORESTS):
         c.forests[i].predict = NULL
     c.logistic = model.logistic
-    c.threshold = model.threshold
-    c.source_threshold = model.on_source.threshold if model.on_source else model.threshold
-    c.source_radius_mm = model.on_source.radius_mm if model.on_source else 0
+    c.threshold, c.source_threshold, c.source_radius_mm, c.elsewhere_threshold = model.cuts
     return c
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,18 +52,31 @@ class Estimator:
 class SourceCuts:
     """Keep events with at least this score that point to within this radius of the source.
 
-    `keep` is the share of background triggers expected to pass, if it is known.
+    `keep` is the share of background triggers expected to pass, if it is known. If that is less
+    than was asked for, events of the score `elsewhere` are kept too, wherever they point.
     """
 
     threshold: float
     radius_mm: float
     keep: float | None = None
+    elsewhere: float | None = None
 
     def __post_init__(self) -> None:
         _check_number("the on-source threshold", self.threshold, 0, 1)
         _check_number("the on-source radius in mm", self.radius_mm, 0.1, 400)
         if self.keep is not None:
             _check_number("the on-source kept share", self.keep, 0, 1)
+        if self.elsewhere is not None:
+            _check_number("the threshold away from the source", self.elsewhere, 0, 1)
+
+
+class Cuts(NamedTuple):
+    """The cuts of `ff_model` in firmware/estimate.h."""
+
+    threshold: float
+    source_threshold: float
+    source_radius_mm: float = 0.0
+    elsewhere_threshold: float = 2.0  # above any score
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +122,21 @@ class Model:
     def has_direction(self) -> bool:
         return "distance" in self.forests
 
+    @property
+    def cuts(self) -> Cuts:
+        if not self.on_source:
+            return Cuts(self.threshold, self.threshold)
+        cuts = Cuts(self.threshold, self.on_source.threshold, self.on_source.radius_mm)
+        elsewhere = self.on_source.elsewhere
+        return cuts if elsewhere is None else cuts._replace(elsewhere_threshold=elsewhere)
+
     def with_threshold(self, threshold: float) -> "Model":
-        """The same forests, cutting at this score both with a source and without."""
+        """The same forests, cutting at this score both with a source and without. 0 keeps all."""
         threshold = float(threshold)
         _check_number("the threshold", threshold, 0, 1)
-        on_source = SourceCuts(threshold, self.on_source.radius_mm) if self.on_source else None
+        on_source = self.on_source and SourceCuts(
+            threshold, self.on_source.radius_mm, elsewhere=None if threshold else 0.0
+        )
         return dataclasses.replace(self, threshold=threshold, keep=None, on_source=on_source)
 
     @cached_property

@@ -33,8 +33,12 @@ def source_cuts(background: Background, keep: float, radius_mm: float) -> Source
     """None if ties leave no threshold."""
     inside = background.theta2_mm2 < radius_mm**2
     weights, budget = background.region_weight[inside], keep * background.triggers
-    if weights.sum() <= budget:
-        return SourceCuts(0.0, radius_mm, float(weights.sum() / background.triggers))
+    if (taken := float(weights.sum())) <= budget:
+        # The region is taken whole, and the rest of the budget goes to the best scores elsewhere.
+        outside = np.maximum(background.weight - inside * background.region_weight, 0)
+        threshold, kept = threshold_for(background.score, outside, budget - taken)
+        elsewhere = 0.0 if keep == 1 else threshold if kept else None
+        return SourceCuts(0.0, radius_mm, taken / background.triggers, elsewhere)
     threshold, kept = threshold_for(background.score[inside], weights, budget)
     return SourceCuts(threshold, radius_mm, kept / background.triggers) if kept else None
 

@@ -97,7 +97,8 @@ class Gammas:
         cuts = model.on_source
         if cuts is None or np.isnan(self.theta2_mm2).all():
             return None
-        return (self.score >= cuts.threshold) & (self.theta2_mm2 < cuts.radius_mm**2)
+        in_region = (self.score >= cuts.threshold) & (self.theta2_mm2 < cuts.radius_mm**2)
+        return in_region | (self.score >= model.cuts.elsewhere_threshold)
 
     def figures(self, model: Model) -> dict[str, float | None]:
         """Efficiencies are shares of all triggered gammas; resolutions are those of all images."""

@@ -57,6 +57,7 @@ static const ff_model model = {
     .forests = {{.predict = score_by_size, .n_inputs = 1}},
     .threshold = 0.5f,
     .source_radius_mm = 16,
+    .elsewhere_threshold = 2,
 };
 static ff_filter filter = {.chain = &chain, .model = &model, .policy = {3, 3, 3, true}};
 static ff_run run;

@@ -116,7 +116,9 @@ def test_rows_without_a_source_are_cut_on_shape():
     model, table = small_model(), toy_table(True, 1000)
     table["source_position_x"][::2] = np.nan
     result = predict(CompiledModel(model), table, on_source=True)
-    expected = regions(model, table | result) == 0
+    expected = (regions(model, table | result) == 0) | (
+        result["score"] >= model.on_source.elsewhere
+    )
     expected[::2] = result["score"][::2] >= model.threshold
     np.testing.assert_array_equal(result["keep"], expected)
     assert result["keep"][1::2].sum() > 100

@@ -70,6 +70,15 @@ def test_on_source_cuts_keep_the_share_on_fresh_events(prepare):
     assert predict(CompiledModel(model), fresh, True)["keep"].sum() == pytest.approx(200, rel=0.2)
 
 
+@pytest.mark.parametrize("prepare", [recorded, dict])
+@pytest.mark.parametrize("keep", [0.02, 0.2, 1])
+def test_a_share_too_large_for_the_on_region_is_kept_all_the_same(prepare, keep):
+    model = calibrated(prepare(toy_table(False, 50_000, seed=3)), keep)
+    assert model.on_source.keep < 0.015
+    fresh = recorded(toy_table(False, 50_000, seed=4))
+    assert predict(CompiledModel(model), fresh, True)["keep"].mean() == pytest.approx(keep, rel=0.1)
+
+
 def test_a_flare_does_not_tighten_the_cuts():
     quiet = recorded(toy_table(False, 100_000, seed=3))
     flaring = concatenate([quiet, from_the_source(1000)])
