@@ -28,7 +28,7 @@ class Sizes:
     gammas: int = 140_000
     background: int = 260_000
     held_out_gammas: int = 40_000
-    held_out_background: int = 600_000
+    held_out_background: int = 1_200_000
 
     @property
     def total(self) -> int:
@@ -39,7 +39,8 @@ class Sizes:
         """The default sizes, with as much held out as `keep` calls for; or scaled to `total`."""
         check_share("--keep", keep)
         needed, default = triggers_needed(keep), cls()
-        held_out = max(needed, min(max(6 * needed, 40_000), 2_000_000))
+        # 120 events above the threshold fix the kept share to 9%.
+        held_out = max(needed, min(max(12 * needed, 40_000), 2_000_000))
         others = astuple(default)[:-1]
         if total is not None:
             if total < (least := math.ceil(1.25 * needed) + 4000):

@@ -26,7 +26,7 @@ def command(
         Path | None, typer.Option(metavar="TOML", help="Sky and telescope to simulate.")
     ] = None,
     events: Annotated[
-        int | None, typer.Option(help="Triggers to simulate in all. [default: about a million]")
+        int | None, typer.Option(help="Triggers to simulate in all. [default: 1.6 million]")
     ] = None,
     refine: Annotated[
         bool, typer.Option(help="Fit the leaves jointly, if that measures better.")
