@@ -3,6 +3,7 @@
 #include "portable.h"
 
 #define ANY_TIME 1e9f
+enum { LEAD = 3 }; /* candidates, for their memory to arrive */
 
 static void select_above(ff_image *image, int pixel, float level_pe)
 {
@@ -16,7 +17,11 @@ static void select_cores(ff_image *image)
     const float core_pe = image->chain->cleaning.core_pe;
     const int candidates = image->shower.count;
     image->shower.count = 0; /* The list is refilled in place, behind the reading position. */
-    for (int i = 0; i < candidates; i++) select_above(image, image->shower.pixel[i], core_pe);
+    for (int i = 0; i < candidates; i++) {
+        if (i + LEAD < candidates && !image->measured[image->shower.pixel[i + LEAD]])
+            image->chain->kernels->prefetch(image, image->shower.pixel[i + LEAD]);
+        select_above(image, image->shower.pixel[i], core_pe);
+    }
 
     /* A bad pixel's own samples say nothing. Its mean exceeds the level only beside a core. */
     for (int i = 0; i < image->shower.count; i++)

@@ -73,6 +73,8 @@ typedef struct {
 
 /* traces_simd.c */
 struct ff_kernels {
+    /* Ask memory for what `calibrate` will read. */
+    void (*prefetch)(const ff_image *, int pixel);
     /* Apply the DRS calibration to one pixel, and remove its spikes. */
     void (*calibrate)(const ff_image *, int pixel, ff_trace *);
     /* Fill `probes`, and sum those without a bright pulse, in ADC counts. Returns how many. */

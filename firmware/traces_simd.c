@@ -45,6 +45,17 @@ TF_INLINE void prefetch(const void *from, int samples)
         __builtin_prefetch((const char *)from + byte);
 }
 
+/* Inline, or GCC finds that a call has no effect and drops it. */
+TF_INLINE void prefetch_trace(const ff_image *image, int pixel)
+{
+    const ff_tables *tables = image->tables;
+    const int start = image->start_cell[pixel];
+    prefetch(raw_trace(image, pixel), FF_TRACE);
+    prefetch(tables->baseline[pixel] + start, FF_TRACE);
+    prefetch(tables->gain_excess_q15[pixel] + start, FF_TRACE);
+    prefetch(tables->trigger_offset[pixel].at, FF_TRACE - 1);
+}
+
 static void calibrate(const ff_image *image, int pixel, ff_trace *trace)
 {
     const uint8_t *raw = raw_trace(image, pixel);
@@ -85,13 +96,7 @@ static int probe(ff_image *image, ff_trace *sum)
     int quiet = 0;
     *sum = (ff_trace){{0}};
     for (int chip = 0; chip < FF_CHIPS; chip++) {
-        if (chip + PROBE_LEAD < FF_CHIPS) {
-            const int next = ff_probe_pixel(chip + PROBE_LEAD);
-            prefetch(raw_trace(image, next), FF_TRACE);
-            prefetch(tables->baseline[next] + image->start_cell[next], FF_TRACE);
-            prefetch(tables->gain_excess_q15[next] + image->start_cell[next], FF_TRACE);
-            prefetch(tables->trigger_offset[next].at, FF_TRACE - 1);
-        }
+        if (chip + PROBE_LEAD < FF_CHIPS) prefetch_trace(image, ff_probe_pixel(chip + PROBE_LEAD));
         const int pixel = ff_probe_pixel(chip);
         if (tables->bad[pixel]) continue;
         calibrate(image, pixel, &image->probes[chip]);
@@ -189,4 +194,6 @@ static int find_steepest(const ff_trace *trace, ff_pulse pulse)
     return pulse.rise + first_largest(slopes, RISE_WINDOW, FF_RISE_SAMPLES);
 }
 
-const ff_kernels TF_VARIANT_NAME(ff_kernels) = {calibrate, probe, screen, find_pulse, find_steepest};
+const ff_kernels TF_VARIANT_NAME(ff_kernels) = {
+    prefetch_trace, calibrate, probe, screen, find_pulse, find_steepest,
+};
