@@ -25,7 +25,9 @@ class Image(NamedTuple):
     features: np.ndarray
 
 
-class _PerThread(threading.local):
+class PerThread(threading.local):
+    """Gives each thread a workspace of its own."""
+
     def __init__(self) -> None:
         self.workspace = _chain.Workspace()
 
@@ -44,7 +46,7 @@ class Chain:
             raise ValueError(f"this CPU runs {', '.join(available)}, not {instruction_set}")
         self._settings = _chain.Settings(cleaning, instruction_set or available[0])
         self._tables = _chain.Tables(calibration)
-        self._thread = _PerThread()
+        self._thread = PerThread()
 
     def features(self, event: Event) -> np.ndarray:
         """The row of `FEATURES`. Those of the image are NaN if there is none."""

@@ -5,36 +5,19 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from fact_filter.chain._chain cimport Settings, Workspace, ff_prepare, ff_tables_bytes
+from fact_filter.chain._chain cimport Pages, Settings, Workspace, ff_prepare, ff_tables_bytes
 from fact_filter.daemon._firmware cimport *
 from fact_filter.model._estimate cimport CompiledModel
-
-import mmap
-from contextlib import suppress
 
 from fact_data.errors import DataError
 
 MALFORMED, START, EVENT, END = FF_MALFORMED, FF_START, FF_EVENT, FF_END
-cdef size_t HUGE_PAGE = 2 << 20
 
 
 cdef double now_s() noexcept nogil:
     cdef timespec time
     clock_gettime(CLOCK_MONOTONIC, &time)
     return time.tv_sec + 1e-9 * time.tv_nsec
-
-
-cdef huge_pages(size_t size):
-    """Memory that goes back to the system when freed. An event touches every 4 kB of the tables,
-    and between two events the CPU forgets where small pages are."""
-    memory = mmap.mmap(-1, (size // HUGE_PAGE + 2) * HUGE_PAGE, flags=mmap.MAP_PRIVATE)
-    with suppress(AttributeError, OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return memory
-
-
-cdef void *first_huge_page(uint8_t[::1] memory):
-    return &memory[-<size_t>&memory[0] % HUGE_PAGE]
 
 
 def default_prescale(double keep):
@@ -99,7 +82,7 @@ cdef class OpenRun:
 
     cdef ff_run c
     cdef ff_tables *tables
-    cdef object memory
+    cdef Pages memory
     cdef readonly bytes track, calibration
 
     def __cinit__(self, Message start not None):
@@ -109,8 +92,8 @@ cdef class OpenRun:
         self.c = start.c.run
         self.calibration = (<uint8_t *>self.c.calibration)[:FF_DIGEST_BYTES]
         self.track = start.c.track.rows[:start.c.track.n_rows * FF_TRACK_ROW_BYTES]
-        self.memory = huge_pages(ff_tables_bytes)
-        self.tables = <ff_tables *>first_huge_page(self.memory)
+        self.memory = Pages(ff_tables_bytes)
+        self.tables = <ff_tables *>self.memory.address
         ff_start_constants(&start.c, &constants)
         with nogil:
             error = ff_prepare(self.tables, &constants)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any
 
 from fact_data.errors import DataError
 from fact_filter.chain import _chain
+from fact_filter.chain.chain import PerThread
 from fact_filter.daemon._judge import END, EVENT, START, Filter, Ledger, Message, OpenRun
 from fact_filter.daemon.blocks import Block, Kept, Timing
 from fact_filter.daemon.selection import Selection
@@ -18,11 +18,6 @@ from fact_filter.link.items import COMPLETE, LAST, Counts, Label
 MAX_BLOCK_EVENTS = 4096
 
 log = logging.getLogger(__name__)
-
-
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.workspace = _chain.Workspace()
 
 
 class Intake:
@@ -41,7 +36,7 @@ class Intake:
         self._filter = Filter(selection, None)
         self._ledger = Ledger(*position)
         self._problem: str | None = None
-        self._thread = _PerThread()
+        self._thread = PerThread()
         self._pool = ThreadPoolExecutor(workers, "worker") if workers > 1 else None
         self._judging: deque[tuple[Message, Future[Kept | None]]] = deque()
         self._most_judging = 2 * workers
