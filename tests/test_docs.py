@@ -80,9 +80,3 @@ def test_every_command_has_an_example_and_a_place_in_the_manual():
     for name, function in commands:
         assert f"fact-filter {name}" in function.__doc__
         assert f"fact-filter {name}" in manual
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, fact_filter.cli.main as m; m.build_app(); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "zmq", "sklearn", "astropy", "matplotlib"} & set(modules)

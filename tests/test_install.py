@@ -1,5 +1,6 @@
 """What a stranger gets: an sdist, built and installed in a clean environment far from here."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -36,23 +37,14 @@ def test_an_installed_sdist_runs_the_demo_and_builds_for_a_board(tmp_path):
     assert figures["received"] + figures["lost"] == 1000
 
     build = command, "build", "demo/demo.model", "--target", "x86-64", "--out", "board"
-    assert 'pip install ".[cross]"' in run(*build, cwd=here).stderr
-    succeed(pip, "install", "ziglang>=0.17,<0.18", cwd=here)
+    _, advice = run(*build, cwd=here).stderr.split("of the extra `cross`; run: ")
+    succeed("sh", "-c", advice, cwd=here)
     succeed(*build, cwd=here)
     succeed(here / "board/fact-filterd", "--self-test", cwd=here)
 
     # The oldest x86-64 CPU that NumPy supports has no AVX.
-    simulate = (
-        "-m",
-        "fact_filter",
-        "simulate",
-        "--particle",
-        "gamma",
-        "--events",
-        "3",
-        "--jobs",
-        "1",
-    )
-    old_cpu = "qemu-x86_64", "-cpu", "Nehalem", here / "venv/bin/python"
-    succeed(*old_cpu, *simulate, "--out", "old.h5", cwd=here)
-    succeed(*old_cpu, "-m", "fact_filter", "predict", build[2], "old.h5", "--out", "p.h5", cwd=here)
+    old_cpu = "qemu-x86_64", "-cpu", "Nehalem", here / "venv/bin/python", "-m", "fact_filter"
+    gammas = "--particle", "gamma", "--events", "3", "--jobs", "1"
+    succeed(*old_cpu, "simulate", *gammas, "--out", "old.csv", cwd=here)
+    (here / "old.csv.gz").write_bytes(gzip.compress((here / "old.csv").read_bytes()))
+    succeed(*old_cpu, "predict", build[2], "old.csv.gz", "--out", "scored.h5", cwd=here)

@@ -1,14 +1,15 @@
-"""The options of every command that reads raw events: the fields of CalibrationFiles, in order."""
+"""The options of the commands that read raw events."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-Drs = Annotated[
-    Path | None,
-    typer.Option("--drs", help="DRS calibration (.drs.fits), for files that carry none."),
-]
+if TYPE_CHECKING:
+    from fact_data import CalibrationFiles
+    from fact_filter.chain import Cleaning
+
+Drs = Annotated[Path | None, typer.Option("--drs", help="The night's DRS calibration (.drs.fits).")]
 CellTimes = Annotated[
     Path | None, typer.Option("--cell-times", help="DRS time calibration (.time.drs.fits).")
 ]
@@ -18,3 +19,26 @@ Gains = Annotated[
 Delays = Annotated[
     Path | None, typer.Option("--delays", help="Text file with the 1440 pixels' delays in samples.")
 ]
+CleaningModel = Annotated[Path | None, typer.Option(help="Clean with this model's levels.")]
+
+
+class CalibrationOptions(NamedTuple):
+    drs: Drs = None
+    cell_times: CellTimes = None
+    gains: Gains = None
+    delays: Delays = None
+
+    def files(self) -> "CalibrationFiles":
+        from fact_data import CalibrationFiles
+
+        return CalibrationFiles(**self._asdict())
+
+
+def cleaning_of(model: Path | None) -> "Cleaning":
+    from fact_filter.chain import STANDARD_CLEANING
+
+    if model is None:
+        return STANDARD_CLEANING
+    from fact_filter.model import Model
+
+    return Model.load(model).cleaning

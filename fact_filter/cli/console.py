@@ -1,10 +1,12 @@
 """What all commands share: common options, progress on stderr and final figures on stdout."""
 
-import importlib.util
 import json
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -42,32 +44,46 @@ def finish(figures: Mapping[str, Any], as_json: bool) -> None:
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a progress bar; without a terminal, log each tenth."""
+    if not sys.stderr.isatty():
+        yield _progress_log(description, total)
+        return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True, markup=False, highlight=False)
     label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task = bar.add_task(description, total=total)
-        done = 0
+    with Progress(*columns, console=Console(stderr=True, markup=False, highlight=False)) as bar:
+        yield partial(bar.advance, bar.add_task(description, total=total))
 
-        def advance(count: int) -> None:
-            nonlocal done
-            before, done = done, done + count
-            bar.advance(task, count)
-            step = max(total // 10, 100) if total else 10_000
-            if not console.is_terminal and done // step > before // step:
-                console.print(f"{description}: {done}" + (f" of {total}" if total else ""))
 
-        yield advance
+def _progress_log(description: str, total: int | None) -> Callable[[int], None]:
+    done, step = 0, max(total // 10, 100) if total else 10_000
+
+    def advance(count: int) -> None:
+        nonlocal done
+        before, done = done, done + count
+        if done // step > before // step:
+            print(f"{description}: {done}" + (f" of {total}" if total else ""), file=sys.stderr)
+
+    return advance
 
 
 def require_extra(extra: str, *modules: str) -> None:
-    """Name the install command if an optional dependency is missing."""
-    missing = [name for name in modules if importlib.util.find_spec(name) is None]
-    if missing:
-        raise ValueError(
-            f"this needs {', '.join(missing)}; in the fact-filter source folder, run: "
-            f'pip install ".[{extra}]"'
-        )
+    """Name the install command if an optional dependency is missing.
+
+    It lists the extra's packages, so that it works from any folder and however we were installed.
+    """
+    if not (missing := [name for name in modules if find_spec(name) is None]):
+        return
+    import shlex
+    from importlib.metadata import requires
+
+    stated = (requirement.partition(";") for requirement in requires("fact-filter") or ())
+    packages = [package.strip() for package, _, marker in stated if f'"{extra}"' in marker]
+    install = [sys.executable, "-m", "pip", "install"]
+    if find_spec("pip") is None:  # as in the environments that uv makes
+        install = ["uv", "pip", "install", "--python", sys.executable]
+    raise ValueError(
+        f"this needs {', '.join(missing)}, of the extra `{extra}`; run: "
+        + shlex.join(install + packages)
+    )

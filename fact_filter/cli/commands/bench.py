@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from fact_filter.cli.console import Force, Json, finish
-from fact_filter.cli.energy_options import EstimateWatts, PowerLog, PowerLogOffset
+from fact_filter.cli.energy_options import EnergyOptions
+from fact_filter.cli.option_groups import with_option_groups
 
 
+@with_option_groups
 def command(
     out: Annotated[Path, typer.Option(help="Folder for report.html and report.json.")],
     model: Annotated[
@@ -30,9 +32,8 @@ def command(
     power_command: Annotated[
         str | None, typer.Option(help="A shell command that prints an external meter's watts.")
     ] = None,
-    power_log: PowerLog = None,
-    power_log_offset: PowerLogOffset = 0,
-    estimate_watts: EstimateWatts = None,
+    *,
+    energy_options: EnergyOptions,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -48,7 +49,7 @@ def command(
     from fact_filter.benchmark.terminal import print_reports
 
     output = Output(out, force, with_json=True)
-    energy = EnergySource(meter, power_command, power_log, power_log_offset, estimate_watts)
+    energy = EnergySource(meter, power_command, *energy_options)
     from fact_filter.benchmark.measure import Plan, measure  # slow, so after the checks
 
     plan = Plan(model, name, seconds, workers, tcp=not ipc)

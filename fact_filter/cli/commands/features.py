@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
-from fact_filter.cli.calibration_options import CellTimes, Delays, Drs, Gains
+from fact_filter.cli.calibration_options import CalibrationOptions, CleaningModel, cleaning_of
 from fact_filter.cli.console import Force, Json, Seed, finish, progress
+from fact_filter.cli.option_groups import with_option_groups
 
 
+@with_option_groups
 def command(
     files: Annotated[list[Path], typer.Argument(help="Raw FITS, zfits, CERES or photon streams.")],
     out: Annotated[Path, typer.Option(help="The table to write: .h5 or .csv.")],
-    model: Annotated[Path | None, typer.Option(help="Clean with this model's levels.")] = None,
-    drs: Drs = None,
-    cell_times: CellTimes = None,
-    gains: Gains = None,
-    delays: Delays = None,
+    model: CleaningModel = None,
+    *,
+    calibration: CalibrationOptions,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
@@ -28,16 +28,12 @@ def command(
     """
     from dataclasses import asdict
 
-    from fact_data import CalibrationFiles
     from fact_data.tables import TableWriter
-    from fact_filter.chain import Cleaning
     from fact_filter.features import survey, write_features
-    from fact_filter.model import Model
 
-    calibration = CalibrationFiles(drs, cell_times, gains, delays)
-    cleaning = Model.load(model).cleaning if model else Cleaning()
+    constants, cleaning = calibration.files(), cleaning_of(model)
     with TableWriter(out, asdict(cleaning), force) as writer:
         inputs = survey(files)
         with progress("Events", inputs.events) as advance:
-            images = write_features(inputs, writer, calibration, cleaning, seed, advance)
+            images = write_features(inputs, writer, constants, cleaning, seed, advance)
     finish({"events": writer.rows, "images": images, "out": str(out)}, as_json)

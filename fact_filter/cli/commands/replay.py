@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
-from fact_filter.cli.calibration_options import CellTimes, Delays, Drs, Gains
+from fact_filter.cli.calibration_options import CalibrationOptions
 from fact_filter.cli.console import Force, Json, Seed, finish, progress
+from fact_filter.cli.option_groups import with_option_groups
 
 
+@with_option_groups
 def command(
     files: Annotated[
         list[Path] | None,
@@ -36,10 +38,8 @@ def command(
         Path | None, typer.Option(help="Write each event's simulated truth to this table.")
     ] = None,
     seed: Seed = 0,
-    drs: Drs = None,
-    cell_times: CellTimes = None,
-    gains: Gains = None,
-    delays: Delays = None,
+    *,
+    calibration: CalibrationOptions,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -55,7 +55,7 @@ def command(
     from contextlib import closing
     from itertools import chain
 
-    from fact_data import CalibrationFiles, Event
+    from fact_data import Event
     from fact_data.tables import check_table_path, write_table
     from fact_filter import playlist
     from fact_filter.link import endpoints
@@ -72,11 +72,10 @@ def command(
         raise ValueError("--site describes a simulation, so it does not go with files")
     if files and pool and len(files) > 1:
         raise ValueError("--pool loops over the events of one file, not of several")
-    if not files and (drs or cell_times or gains or delays):
+    if not files and any(calibration):
         raise ValueError("calibration files go with raw files; the simulator has its own")
     if files:
-        calibration = CalibrationFiles(drs, cell_times, gains, delays)
-        takes = playlist.recorded(files, calibration, seed, pool or events)
+        takes = playlist.recorded(files, calibration.files(), seed, pool or events)
     else:
         takes = playlist.simulated(Site.load(site) if site else None, seed, pool or events)
     if pool:

@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from fact_filter.cli.console import Force, Json, finish
-from fact_filter.cli.energy_options import EstimateWatts, PowerLog, PowerLogOffset
+from fact_filter.cli.energy_options import EnergyOptions
+from fact_filter.cli.option_groups import with_option_groups
 
 MAX_REPORTS = 10  # one colour each
 
 
+@with_option_groups
 def command(
     files: Annotated[
         list[Path], typer.Argument(help="Written by `bench`, or by `fact-filterd --bench`.")
@@ -18,9 +20,8 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="Also write a page: NAME.html, or a folder for report.html.")
     ] = None,
-    power_log: PowerLog = None,
-    power_log_offset: PowerLogOffset = 0,
-    estimate_watts: EstimateWatts = None,
+    *,
+    energy_options: EnergyOptions,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -39,7 +40,7 @@ def command(
 
     if len(files) > MAX_REPORTS:
         raise ValueError(f"at most {MAX_REPORTS} reports fit side by side, not {len(files)}")
-    energy = EnergySource("none", None, power_log, power_log_offset, estimate_watts)
+    energy = EnergySource("none", None, *energy_options)
     if energy.is_named and len(files) > 1:
         raise ValueError("energy is added to one report at a time; compare the results after that")
     output = Output(out, force, with_json=energy.is_named) if out else None

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from fact_filter.cli.calibration_options import CellTimes, Delays, Drs, Gains
+from fact_filter.cli.calibration_options import CalibrationOptions, CleaningModel, cleaning_of
 from fact_filter.cli.console import Force, Json, Seed, finish, progress
+from fact_filter.cli.option_groups import with_option_groups
 
 MAX_EVENTS = 64
 MAX_DETAILED_EVENTS = 4
 
 
+@with_option_groups
 def command(
     file: Annotated[Path, typer.Argument(help="Raw FITS, zfits, CERES or a photon stream.")],
     out: Annotated[
@@ -27,11 +29,9 @@ def command(
         bool, typer.Option("--brightest", help="Draw the largest images instead of the first.")
     ] = False,
     skip: Annotated[int, typer.Option(min=0, help="Begin after this many events.")] = 0,
-    model: Annotated[Path | None, typer.Option(help="Clean with this model's levels.")] = None,
-    drs: Drs = None,
-    cell_times: CellTimes = None,
-    gains: Gains = None,
-    delays: Delays = None,
+    model: CleaningModel = None,
+    *,
+    calibration: CalibrationOptions,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
@@ -41,20 +41,19 @@ def command(
     \b
     fact-filter show gammas.fits --brightest --count 12 --out gammas.png
     """
-    from fact_data import CalibrationFiles, DataError, is_photon_stream
+    from fact_data import DataError, is_photon_stream
     from fact_data.streams import blaming
-    from fact_filter.chain import Chain, Cleaning
+    from fact_filter.chain import Chain
     from fact_filter.display import events as drawing
     from fact_filter.display import picking
     from fact_filter.event_files import open_recording
-    from fact_filter.model import Model
 
     out = out or Path(f"{file.name.split('.')[0] or 'events'}.png")
     drawing.check_picture_path(out, force)
     if event and (brightest or len(event) > MAX_EVENTS):
         raise ValueError(f"give --event at most {MAX_EVENTS} times, and not with --brightest")
-    recording = open_recording(file, CalibrationFiles(drs, cell_times, gains, delays), seed, skip)
-    chain = Chain(recording.run.calibration, Model.load(model).cleaning if model else Cleaning())
+    recording = open_recording(file, calibration.files(), seed, skip)
+    chain = Chain(recording.run.calibration, cleaning_of(model))
     with blaming(file), progress("Events", recording.length) as advance:
         events = picking.counted(recording.events, advance)
         if event:
