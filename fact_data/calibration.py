@@ -143,7 +143,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class CalibrationFiles:
-    """FACT's calibration files, for events that do not carry a calibration of their own."""
+    """FACT's calibration files. Each takes the place of the constants that events come with."""
 
     drs: Path | None = None  # baseline, cell gain and trigger offset: *.drs.fits
     cell_times: Path | None = None  # *.time.drs.fits

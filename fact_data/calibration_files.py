@@ -18,8 +18,7 @@ from fact_data.calibration import (
 )
 from fact_data.camera import N_CELLS, N_PATCHES, N_PIXELS, bad_pixels
 from fact_data.errors import DataError
-from fact_data.fits.header import tables
-from fact_data.fits.read import Row, cell, whole_table
+from fact_data.fits.read import Row, cell, named_tables, required
 from fact_data.fits.write import write_primary, write_whole_table
 from fact_data.publish import publish
 from fact_data.streams import blaming, open_stream
@@ -28,21 +27,11 @@ FORMAT_VERSION = 1
 # What real DRS files hold on average, by FACT-Tools' account.
 TYPICAL_CELL_GAIN_MV = 1800.0
 MAX_LIST_BYTES = 2**20
-_TABLES = ("DrsCalibration", "DrsCellTimes", "PixelCalibration")
+TABLES = ("DrsCalibration", "DrsCellTimes", "PixelCalibration")
 
 
-def _read_tables(path: Path, required: str) -> dict[str, Row]:
-    names = {name.lower(): name for name in _TABLES}
-    found = {}
-    with open_stream(path) as stream:
-        for header in tables(stream):
-            if name := names.get(header.name.lower()):
-                if header.get("FFVERS", FORMAT_VERSION) != FORMAT_VERSION:
-                    raise DataError(f"format {header.get('FFVERS')} needs a newer fact-filter")
-                found[name] = whole_table(stream, header)
-    if required not in found:
-        raise DataError(f"no table named {required}")
-    return found
+def _read_tables(path: Path) -> dict[str, Row]:
+    return named_tables(path, TABLES, FORMAT_VERSION)
 
 
 def camera_defaults(n_samples: int, night: int) -> Calibration:
@@ -60,9 +49,8 @@ def with_offsets(base: Calibration, offsets: np.ndarray) -> Calibration:
     return replace(base, baseline_mv=offsets * np.float32(MV_PER_COUNT))
 
 
-def _with_drs(base: Calibration, path: Path) -> Calibration:
-    found = _read_tables(path, "DrsCalibration")
-    drs = found["DrsCalibration"]
+def _with_drs(base: Calibration, found: Mapping[str, Row]) -> Calibration:
+    drs = required(found, "DrsCalibration")
     baseline = cell(drs, "BaselineMean", N_PIXELS, N_CELLS)
     gain = cell(drs, "GainMean", N_PIXELS, N_CELLS)
     if "triggeroffsetmean" not in drs:
@@ -88,7 +76,7 @@ def _with_drs(base: Calibration, path: Path) -> Calibration:
 
 
 def _cell_times(found: Mapping[str, Row]) -> np.ndarray:
-    return cell(found["DrsCellTimes"], "CellOffset", N_PATCHES, N_CELLS)
+    return cell(required(found, "DrsCellTimes"), "CellOffset", N_PATCHES, N_CELLS)
 
 
 def _read_pixel_list(path: Path, low: float, high: float) -> np.ndarray:
@@ -119,10 +107,10 @@ def with_files(base: Calibration, files: CalibrationFiles) -> Calibration:
     """Replace the constants that the files have."""
     if files.drs:
         with blaming(files.drs):
-            base = _with_drs(base, files.drs)
+            base = _with_drs(base, _read_tables(files.drs))
     if files.cell_times:
         with blaming(files.cell_times):
-            times = _cell_times(_read_tables(files.cell_times, "DrsCellTimes"))
+            times = _cell_times(_read_tables(files.cell_times))
             base = replace(base, cell_time_samples=times)
     if files.gains:
         with blaming(files.gains):
@@ -131,6 +119,11 @@ def with_files(base: Calibration, files: CalibrationFiles) -> Calibration:
         with blaming(files.delays):
             base = replace(base, delay_samples=_read_pixel_list(files.delays, -20, 20))
     return base
+
+
+def from_tables(found: Mapping[str, Row]) -> Calibration:
+    """The inverse of `write_calibration_tables`."""
+    return _with_drs(camera_defaults(1, night=0), found)
 
 
 def read_calibration(path: Path) -> Calibration:
@@ -142,7 +135,8 @@ def read_calibration(path: Path) -> Calibration:
 @lru_cache(maxsize=1)
 def _read_once(path: Path, *version: int) -> Calibration:
     """The receiver's many small files share their calibration."""
-    return with_files(camera_defaults(1, night=0), CalibrationFiles(drs=path))
+    with blaming(path):
+        return from_tables(_read_tables(path))
 
 
 def write_calibration_tables(file: BinaryIO, calibration: Calibration, with_spreads: bool) -> None:
@@ -168,7 +162,7 @@ def write_calibration_tables(file: BinaryIO, calibration: Calibration, with_spre
     keys = {"TELESCOP": "FACT", "CREATOR": "fact-filter", "FFVERS": FORMAT_VERSION, "STEP": 2}
     keys |= {"ADCRANGE": 2000, "DACRANGE": 2500, "ADC": 12, "DAC": 16, "NPIX": N_PIXELS, "NTM": 0}
     keys |= {"NROI": calibration.n_samples, "NBOFFSET": 1, "NBGAIN": 1, "NBTRGOFF": 1}
-    for name, columns in zip(_TABLES, (drs, times, pixels), strict=True):
+    for name, columns in zip(TABLES, (drs, times, pixels), strict=True):
         one_row = {column: values.reshape(1, values.size) for column, values in columns.items()}
         write_whole_table(file, name, one_row, keys)
 

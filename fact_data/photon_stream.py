@@ -3,7 +3,9 @@
 import json
 import math
 import struct
-from collections.abc import Iterator, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
@@ -19,6 +21,7 @@ from fact_data.event import PHYSICS
 from fact_data.streams import Stream, blaming, first_bytes, open_stream, read_exactly
 
 MAX_EVENT_BYTES = 2**23  # all pixels at 500 photons, where they count as saturated, need 3 MB
+MAX_EMPTY_LINES = 10_000  # in a row
 PASS_4_WINDOW = (30, 130)
 _END_OF_PIXEL = 255
 _OBSERVED = struct.Struct("<6I2fI")  # night, run, event, s, us, trigger, zenith, azimuth, length
@@ -44,13 +47,42 @@ class PhotonEvent:
     truth: dict[str, float]
 
 
-def _integers(values: Any, limit: int, what: str) -> np.ndarray:
-    array = np.asarray(values)
-    if array.ndim != 1 or (
-        array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= limit)
-    ):
-        raise DataError(f"{what} must be whole numbers from 0 to {limit - 1}")
-    return array.astype(np.min_scalar_type(-limit))
+def _integers(values: Iterable[int], limit: int, what: str) -> np.ndarray:
+    # Not np.asarray, which would make every item as wide as the longest text among them.
+    with suppress(TypeError, OverflowError):
+        found = np.array(array("q", values))
+        if not found.size or 0 <= found.min() <= found.max() < limit:
+            return found.astype(np.min_scalar_type(-limit))
+    raise DataError(f"{what} must be whole numbers from 0 to {limit - 1}")
+
+
+def _event(
+    pixels: np.ndarray,
+    arrivals: np.ndarray,
+    window: tuple[int, int],
+    saturated: Iterable[int],
+    identity: Sequence[int],
+    pointing_deg: tuple[float, float],
+    truth: dict[str, float] | None,
+) -> PhotonEvent:
+    """`identity` is in the order of `_OBSERVED`. `truth` is None for a real event."""
+    *counts, trigger_type = identity
+    what = "Night, Run, Event and UnixTime_s_us"
+    night, run_id, number, seconds, microseconds = _integers(counts, 2**32, what).tolist()
+    return PhotonEvent(
+        pixels,
+        arrivals,
+        window,
+        _integers(saturated, N_PIXELS, "saturated pixels"),
+        night,
+        run_id,
+        number,
+        _integers([trigger_type], 2**16, "trigger types").item(),
+        seconds * 10**9 + microseconds * 1000,
+        *pointing_deg,
+        simulated=truth is not None,
+        truth=truth or {},
+    )
 
 
 def _from_binary(stream: Stream, mark: bytes) -> PhotonEvent:
@@ -61,7 +93,6 @@ def _from_binary(stream: Stream, mark: bytes) -> PhotonEvent:
     *identity, zenith, azimuth, length = layout.unpack(read_exactly(stream, layout.size, "it"))
     if simulated:
         identity = [0, *identity[:2], 0, 0, PHYSICS]
-    night, run_id, number, seconds, microseconds, trigger_type = identity
     if length > MAX_EVENT_BYTES:
         raise DataError(f"{length} bytes of photons are over the limit of {MAX_EVENT_BYTES}")
     symbols = np.frombuffer(read_exactly(stream, length, "its photons"), np.uint8)
@@ -71,21 +102,9 @@ def _from_binary(stream: Stream, mark: bytes) -> PhotonEvent:
     (n_saturated,) = struct.unpack("<H", read_exactly(stream, 2, "its saturated pixels"))
     saturated = np.frombuffer(read_exactly(stream, 2 * n_saturated, "its saturated pixels"), "<u2")
     arrivals = symbols[~ends].astype(np.int16)
-    return PhotonEvent(
-        np.cumsum(ends, dtype=np.int16)[~ends],
-        arrivals,
-        _checked_window(arrivals),
-        _integers(saturated, N_PIXELS, "saturated pixels"),
-        night,
-        run_id,
-        number,
-        _integers([trigger_type], 2**16, "trigger types").item(),
-        seconds * 10**9 + microseconds * 1000,
-        zenith,
-        azimuth,
-        simulated,
-        truth={},
-    )
+    pixels, window = np.cumsum(ends, dtype=np.int16)[~ends], _checked_window(arrivals)
+    truth: dict[str, float] | None = {} if simulated else None
+    return _event(pixels, arrivals, window, saturated.tolist(), identity, (zenith, azimuth), truth)
 
 
 def _checked_window(arrivals: np.ndarray) -> tuple[int, int]:
@@ -114,28 +133,20 @@ def _from_json(record: Mapping[str, Any]) -> PhotonEvent:
         first_of("Run", "RUNID", default=0),
         first_of("Event", "EventNum", default=None),
         *first_of("UnixTime_s_us", "UnixTimeUTC", default=(0, 0)),
+        first_of("Trigger", "TriggerType", default=PHYSICS),
     ]
-    what = "Night, Run, Event and UnixTime_s_us"
-    night, run_id, number, seconds, microseconds = _integers(identity, 2**32, what).tolist()
-    trigger_type = first_of("Trigger", "TriggerType", default=PHYSICS)
     zenith = float(first_of("Zd_deg", "ZdPointing", default=math.nan))
     azimuth = float(first_of("Az_deg", "AzPointing", default=math.nan))
     numbers = {name.lower(): value for name, value in record.items() if type(value) in (int, float)}
     truth = ceres.truth(numbers, zenith, azimuth)
-    return PhotonEvent(
+    return _event(
         np.repeat(np.arange(N_PIXELS, dtype=np.int16), list(map(len, lists))),
         arrivals,
         window,
-        _integers(record.get("SaturatedPixels", []), N_PIXELS, "saturated pixels"),
-        night,
-        run_id,
-        number,
-        _integers([trigger_type], 2**16, "trigger types").item(),
-        seconds * 10**9 + microseconds * 1000,
-        zenith,
-        azimuth,
-        "Reuse" in record or bool(truth),
-        truth,
+        record.get("SaturatedPixels", []),
+        identity,
+        (zenith, azimuth),
+        truth if truth or "Reuse" in record else None,
     )
 
 
@@ -145,7 +156,7 @@ def _binary_events(stream: Stream) -> Iterator[PhotonEvent]:
 
 
 def _json_events(stream: Stream) -> Iterator[PhotonEvent]:
-    in_list = False
+    in_list, empty = False, 0
     while line := stream.readline(MAX_EVENT_BYTES + 1):
         if len(line) > MAX_EVENT_BYTES:
             raise DataError(f"its line is over the limit of {MAX_EVENT_BYTES} bytes")
@@ -160,6 +171,8 @@ def _json_events(stream: Stream) -> Iterator[PhotonEvent]:
             except (ValueError, TypeError, OverflowError, RecursionError) as error:
                 raise DataError(f"truncated, or not a photon stream event ({error})") from None
             yield event
+        if (empty := 0 if text else empty + 1) > MAX_EMPTY_LINES:
+            raise DataError(f"more empty lines before it than the limit of {MAX_EMPTY_LINES}")
     if in_list:
         raise DataError("truncated: the list of events does not end")
 

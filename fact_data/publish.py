@@ -11,8 +11,15 @@ def check_free(path: Path, overwrite: bool) -> None:
     """Refuse an output path that cannot be used. Call it before long work, to fail early."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name a file to write")
-    if path.exists() and not overwrite:
+    if path.exists() and not path.is_file():
+        raise OSError(f"{path} is a device or a pipe; name a file to write")
+    if os.path.lexists(path) and not overwrite:
         raise FileExistsError(f"{path} exists; choose another name, or replace it with --force")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir():
+        raise NotADirectoryError(f"cannot write {path}: {folder} is not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(f"cannot write {path}: no permission to write in {folder}")
 
 
 def sync(path: Path) -> None:
@@ -29,10 +36,11 @@ def publish(path: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a hidden name to write to; on success it becomes `path`, durably and in one step."""
     check_free(path, overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    draft = path.with_name(f".{path.name[:60]}.{secrets.token_hex(4)}.part")
     try:
         yield draft
         sync(draft)
+        check_free(path, overwrite)  # another command may have taken the name meanwhile
         draft.replace(path)
         sync(path.parent)
     finally:

@@ -70,8 +70,24 @@ def _row_type(n_samples: int, extra: Mapping[str, np.ndarray]) -> np.dtype:
     return row_type(columns | {name: (values.dtype, 1) for name, values in extra.items()})
 
 
+class _Truth:
+    """Collects the columns of a table of its own, since later events may bring new names."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, list[float]] = {}
+        self._rows = 0
+
+    def append(self, truth: Mapping[str, float]) -> None:
+        for name in truth:
+            if name not in self.columns:
+                self.columns[name] = [math.nan] * self._rows
+        for name, values in self.columns.items():
+            values.append(truth.get(name, math.nan))
+        self._rows += 1
+
+
 def _rows(
-    events: Iterable[Event], dtype: np.dtype, extra: Mapping[str, np.ndarray], truth: "_Truth"
+    events: Iterable[Event], dtype: np.dtype, extra: Mapping[str, np.ndarray], truth: _Truth
 ) -> Iterator[np.ndarray]:
     row = np.zeros(1, dtype)
     row["NumBoards"], row["StartCellTimeMarker"] = _N_BOARDS, -1
@@ -93,22 +109,6 @@ def _rows(
             row[name] = values[index]
         truth.append(event.truth)
         yield row
-
-
-class _Truth:
-    """Collects the columns of a table of its own, since later events may bring new names."""
-
-    def __init__(self) -> None:
-        self.columns: dict[str, list[float]] = {}
-        self._rows = 0
-
-    def append(self, truth: Mapping[str, float]) -> None:
-        for name in truth:
-            if name not in self.columns:
-                self.columns[name] = [math.nan] * self._rows
-        for name, values in self.columns.items():
-            values.append(truth.get(name, math.nan))
-        self._rows += 1
 
 
 def write_events(

@@ -26,7 +26,7 @@ def checked_track(rows: np.ndarray) -> np.ndarray:
 
 
 def read_track(path: Path) -> np.ndarray:
-    table = read_table(path, COLUMNS, numeric=True)
+    table = read_table(path, COLUMNS, numeric=True, max_rows=MAX_ROWS)
     with blaming(path):
         return checked_track(np.column_stack([table[name] for name in COLUMNS]))
 

@@ -20,13 +20,13 @@ def open_stream(path: Path) -> Stream:
     if not zipped:
         return path.open("rb")
     # Twice as fast as the standard library. Imported late, since the daemon runs without it.
-    from zlib_ng.gzip_ng import GzipNGFile
+    from isal.igzip import IGzipFile
 
-    return GzipNGFile(path)
+    return IGzipFile(path)
 
 
 def _gzip_errors() -> tuple[type[Exception], ...]:
-    inflater = sys.modules.get("zlib_ng.zlib_ng")
+    inflater = sys.modules.get("isal.isal_zlib")
     return (EOFError, BadGzipFile, *([inflater.error] if inflater else []))
 
 

@@ -13,7 +13,7 @@ from fact_data.streams import blaming
 from fact_data.tables import Table, TableWriter
 from fact_filter.chain import Cleaning
 from fact_filter.chain.table import feature_table
-from fact_filter.event_files import Recording, open_recording
+from fact_filter.event_files import Recording, check_calibrations, open_recording
 
 _SOURCE = ("source_position_x", "source_position_y")
 _EVENTS_AT_ONCE = 1024
@@ -25,22 +25,14 @@ class Survey:
 
     paths: Sequence[Path]
     events: int | None  # unknown with a photon stream
-    optional_columns: list[str]  # that some file has; the others' rows get NaN
 
 
 def survey(paths: Sequence[Path]) -> Survey:
-    events: int | None = 0
-    columns: list[str] = []
-    for path in paths:
-        if fact_data.is_photon_stream(path):
-            events = None
-            columns += next(iter(fact_data.open_photon_stream(path))).truth
-            continue
-        with fact_data.open_events(path) as file:
-            events = None if events is None else events + len(file)
-            columns += [name for event in islice(file, 1) for name in event.truth]
-            columns += () if file.source_track is None else _SOURCE
-    return Survey(paths, events, list(dict.fromkeys(columns)))
+    lengths = [
+        None if fact_data.is_photon_stream(path) else len(fact_data.open_events(path))
+        for path in paths
+    ]
+    return Survey(paths, None if None in lengths else sum(filter(None, lengths)))
 
 
 def _chunks(recording: Recording, cleaning: Cleaning) -> Iterator[Table]:
@@ -63,15 +55,13 @@ def write_features(
     advance: Callable[[int], None],
 ) -> int:
     """Append a row for each event, and return how many have an image."""
+    check_calibrations(inputs.paths, files)
     images = 0
     for path in inputs.paths:
         recording = open_recording(path, files, seed)
         with blaming(path):
             for table in _chunks(recording, cleaning):
-                rows = len(table["size"])
-                for name in inputs.optional_columns:
-                    table.setdefault(name, np.full(rows, np.nan if rows else 0))
-                writer.append(table)
+                writer.append_with_gaps(table)
                 images += int(np.isfinite(table["size"]).sum())
-                advance(rows)
+                advance(len(table["size"]))
     return images

@@ -71,6 +71,11 @@ class Header:
             raise DataError(f"header key {key} must be from 0 to {limit}, but is {value!r}")
         return value
 
+    def check_version(self, known: int) -> None:
+        """Tables that we wrote state their format."""
+        if self.get("FFVERS", known) != known:
+            raise DataError(f"format {self.get('FFVERS')} needs a newer fact-filter")
+
     def stated_sum(self, key: str) -> int | None:
         text = self.text(key)
         if text and not re.fullmatch("[0-9]{1,10}", text):

@@ -1,15 +1,16 @@
 """Read a table's rows, each a dict of one-dimensional arrays by lower-case column name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
 from fact_data.errors import DataError
 from fact_data.fits import _codec, zfits
 from fact_data.fits.checksum import Checksum
-from fact_data.fits.header import Column, Header
+from fact_data.fits.header import Column, Header, tables
 from fact_data.fits.zfits import Row
-from fact_data.streams import Stream, read_exactly
+from fact_data.streams import Stream, blaming, open_stream, read_exactly
 
 MAX_WHOLE_TABLE_BYTES = 2**29
 
@@ -81,6 +82,23 @@ def whole_table(stream: Stream, header: Header) -> Row:
     _verify(header, checksum)
     data = data.reshape(-1, header.row_bytes)
     return _scale({column.name: _native(data, column) for column in columns}, columns)
+
+
+def named_tables(path: Path, names: Iterable[str], version: int) -> dict[str, Row]:
+    """Those of these small tables that a file has, from one pass through it."""
+    wanted, found = {name.lower(): name for name in names}, {}
+    with blaming(path), open_stream(path) as stream:
+        for header in tables(stream):
+            if name := wanted.pop(header.name.lower(), None):
+                header.check_version(version)
+                found[name] = whole_table(stream, header)
+    return found
+
+
+def required(found: Mapping[str, Row], name: str) -> Row:
+    if name not in found:
+        raise DataError(f"no table named {name}")
+    return found[name]
 
 
 def cell(table: Row, name: str, *shape: int) -> np.ndarray:

@@ -1,17 +1,14 @@
 """Tables with one row per event, as HDF5 or CSV. In memory a table is a dict of columns."""
 
-from fact_data.tables.files import (
-    TableWriter,
-    check_table_path,
-    concatenate,
+from fact_data.tables.columns import Table, concatenate
+from fact_data.tables.reading import (
     iter_table,
     read_table,
     table_attributes,
     table_columns,
     table_length,
-    write_table,
 )
-from fact_data.tables.names import Table
+from fact_data.tables.writing import TableWriter, check_table_path, write_table
 
 __all__ = [
     "Table",

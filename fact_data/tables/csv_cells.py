@@ -7,6 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from fact_data.errors import DataError
+from fact_data.tables import json_numbers
+from fact_data.tables.columns import text_column
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none", "nan"}
 _TRUTH = {"true": True, "false": False}
@@ -43,13 +45,19 @@ def parse_text(cells: Iterable[str]) -> np.ndarray:
     words = [cell.strip() for cell in cells]
     if all(word.lower() in _TRUTH for word in words):
         return np.array([_TRUTH[word.lower()] for word in words])
-    return np.array(words, str)
+    return text_column(words)
 
 
 def parse_numbers(
     name: str, cells: Sequence[str], lines: Sequence[int], decimal_commas: bool
 ) -> np.ndarray:
     """int64 if all cells are whole numbers, else float64 with NaN for what is missing."""
+    # Only the commas of the join may remain, or one cell would become two.
+    text = ";".join(cells)
+    if ("." if decimal_commas else ",") not in text and text.count(";") == len(cells) - 1:
+        plain = json_numbers.parse_cells(text.replace(",", ".").replace(";", ","))
+        if plain and (values := json_numbers.to_array(plain, np.int64)) is not None:
+            return values
     if decimal_commas:
         # Swapped, so that a point among decimal commas is refused and not misread.
         cells = [cell.replace(".", "?").replace(",", ".") for cell in cells]

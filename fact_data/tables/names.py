@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fact_data.errors import DataError
-
-Table = dict[str, np.ndarray]
+from fact_data.tables.columns import Table
 
 _OLD_NAMES = {
     "NIGHT": "night",

@@ -48,6 +48,10 @@ def pack(manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes
 
 def unpack(packed: bytes) -> tuple[Any, dict[str, np.ndarray]]:
     """The manifest and the arrays. Any damage is a ValueError."""
+    # zipfile would list millions of members before we could count them. Arrays hold the mark of
+    # a member by chance, once in 4 GB.
+    if packed.count(b"PK\x01\x02") > 100 * MAX_MEMBERS:
+        raise ValueError(f"it has more files than the limit of {MAX_MEMBERS}")
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
@@ -66,14 +70,16 @@ def unpack(packed: bytes) -> tuple[Any, dict[str, np.ndarray]]:
 def read_file(path: Path) -> bytes:
     size = path.stat().st_size
     if size > MAX_BYTES + MAX_MANIFEST_BYTES:
-        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
     with path.open("rb") as stream:
         return stream.read(size)
 
 
 def _check_sizes(sizes: Mapping[str, int]) -> None:
-    if len(sizes) > MAX_MEMBERS or sizes[MANIFEST] > MAX_MANIFEST_BYTES:
-        raise ValueError(f"over {MAX_MEMBERS} files, or a manifest over 1 MiB")
+    if len(sizes) > MAX_MEMBERS:
+        raise ValueError(f"it has more files than the limit of {MAX_MEMBERS}")
+    if sizes[MANIFEST] > MAX_MANIFEST_BYTES:
+        raise ValueError(f"its manifest is over the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
     if sum(sizes.values()) > MAX_BYTES:
         raise ValueError(f"a model may hold at most {MAX_BYTES >> 20} MiB")
 

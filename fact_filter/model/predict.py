@@ -5,10 +5,10 @@ from collections.abc import Collection
 import numpy as np
 
 from fact_data.errors import DataError
+from fact_data.tables import Table
 from fact_filter.chain import MEASURED
 from fact_filter.model._estimate import ROLES, CompiledModel, conclude, verdicts
 from fact_filter.model.inputs import (
-    Table,
     check_numbers,
     columns_for,
     image_inputs,

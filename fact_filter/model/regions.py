@@ -3,8 +3,9 @@
 import numpy as np
 
 from fact_data.camera import MM_PER_DEG
+from fact_data.tables import Table
 from fact_filter.model import _estimate
-from fact_filter.model.inputs import Table, stack
+from fact_filter.model.inputs import stack
 from fact_filter.model.model import Model
 
 SOURCE = ("source_position_x", "source_position_y")

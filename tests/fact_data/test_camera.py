@@ -42,6 +42,6 @@ def test_source_positions_are_those_of_fact_tools(reference_data):
 
 
 def test_importing_the_package_leaves_out_heavy_libraries():
-    heavy = {"astropy", "h5py", "zlib_ng"}
+    heavy = {"astropy", "h5py", "isal"}
     code = f"import sys, fact_data, fact_data.tables; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

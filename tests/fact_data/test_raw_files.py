@@ -9,6 +9,7 @@ import pytest
 from astropy.io import fits
 
 from fact_data import Calibration, CalibrationFiles, DataError, Run, open_events, write_events
+from fact_data.calibration_files import store_calibration
 from fact_data.camera import SOFT_ID
 from tests.fact_data import samples
 
@@ -40,11 +41,20 @@ def test_what_we_write_comes_back(written, run):
         np.testing.assert_equal(getattr(file.run, field.name), getattr(run, field.name))
 
 
-def test_its_own_calibration_wins_and_says_so(written, run, caplog, tmp_path):
+def test_named_files_replace_their_part_of_its_own_calibration(written, run, tmp_path):
     (tmp_path / "gains.csv").write_text("300\n" * 1440)
     file = open_events(written, CalibrationFiles(gains=tmp_path / "gains.csv"))
-    assert file.run.calibration == run.calibration
-    assert "not used" in caplog.text
+    expected = dataclasses.replace(run.calibration, integral_gain=np.full(1440, 300))
+    assert file.run.calibration == expected
+
+
+def test_another_drs_file_suits_real_events_but_not_simulated_ones(written, run, tmp_path):
+    other = samples.calibration(seed=1)
+    files = CalibrationFiles(drs=store_calibration(tmp_path, other))
+    write_events(tmp_path / "real.fits", Run(run.calibration), EVENTS)
+    assert open_events(tmp_path / "real.fits", files).run.calibration == other
+    with pytest.raises(DataError, match="leave out --drs"):
+        _ = open_events(written, files).run
 
 
 def test_astropy_and_fitsio_read_what_we_write(written):

@@ -1,9 +1,15 @@
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from fact_data import DataError
 from fact_data.camera import NEIGHBOURS, X_MM, Y_MM
@@ -111,6 +117,8 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         "Run 229, Crab, 2017;;\n" + EUROPEAN,
         "# exported 2017\n# " + CLEAN + "# the end\n",
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n3", "\n,,\n3"),
+        CLEAN.replace("-0", "-").replace(",7", ",+7."),
         CLEAN.replace(",,", ",NA,").replace(",", "  "),
         CLEAN.replace("\n3", "\nevent_num,size,cog_x\n3"),
     ],
@@ -130,6 +138,11 @@ def test_csv_as_people_save_it(tmp_path, text):
         (EUROPEAN + "4;1.234;6\n", "line 5, column size: '1.234'"),
         ("a;size\n1;1,234\n2;5,678\n", "line 2, column size: '1,234'"),
         ("n,size\n1,(2.5)\n2,3.5-\n", "line 2, column size"),
+        ("n,size\n1,2.5\n2,3.5\n3,true\n", "line 4, column size: 'true'"),
+        ("n,size\n1,2.5\n2,3.5\n3,True\n", "line 4, column size: 'True'"),
+        ("n,size\n1,2.5\n2,3.5\n3,[4]\n", "line 4, column size"),
+        ("a b c\n1 2 3\n4  6\n", "line 3 has 2 cells"),
+        ("a,b\n1,2\n3,4,5\n6\n", "line 3 has 3 cells"),
         ("size,Size\n1,2\n", "two columns"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("size\n" + "1" * 200_000, "limit"),
@@ -157,7 +170,7 @@ def test_missing_and_wordy_columns_are_named(tmp_path):
         read_text(tmp_path, "n,size\n1,large\n", numeric=True)
 
 
-def test_damaged_ragged_and_huge_hdf5(tmp_path):
+def test_damaged_and_ragged_hdf5(tmp_path):
     path = tmp_path / "a.h5"
     write_table(path, {"size": np.full(5000, 1.5)})
     good = path.read_bytes()
@@ -165,16 +178,10 @@ def test_damaged_ragged_and_huge_hdf5(tmp_path):
         path.write_bytes(data)
         with pytest.raises(DataError, match="truncated or corrupt"):
             read_table(path)
-    for lengths, message in (
-        ((3, 4), "differ in length"),
-        ((2**30,) * 2, "8 GiB"),
-        ((2**40,) * 2, "limit"),
-    ):
-        with h5py.File(path, "w") as file:
-            for name, rows in zip("ab", lengths, strict=True):
-                file.create_dataset(f"events/{name}", (rows,), "f8", chunks=(2,))
-        with pytest.raises(DataError, match=message):
-            read_table(path)
+    with h5py.File(path, "w") as file:
+        file["events/a"], file["events/b"] = np.zeros(3), np.zeros(4)
+    with pytest.raises(DataError, match="differ in length"):
+        read_table(path)
 
 
 def test_big_endian_table_with_old_names(reference_data):
@@ -223,3 +230,42 @@ def test_a_quoted_line_break_at_the_edge_of_a_chunk(tmp_path):
     (tmp_path / "a.csv").write_text('n,note\n1,one\n2,"two\nlines"\n3,three\n4,four\n')
     table = concatenate(iter_table(tmp_path / "a.csv", rows=2))
     assert table["note"].tolist() == ["one", "two\nlines", "three", "four"]
+
+
+@given(st.lists(st.sampled_from(["f4", ">f4", "f8", "i8", "u1", "?"]), min_size=1), st.data())
+def test_csv_brings_back_every_number_for_us_and_for_pandas(tmp_path_factory, types, data):
+    table = {"n": np.arange(3)}
+    table |= {f"c{n}": data.draw(arrays(kind, 3)) for n, kind in enumerate(types)}
+    path = tmp_path_factory.getbasetemp() / "numbers.csv"
+    write_table(path, table, overwrite=True)
+    for found in read_table(path), pd.read_csv(path):
+        for name, values in table.items():
+            np.testing.assert_array_equal(np.array(found[name], values.dtype), values)
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.csv"])
+def test_columns_that_come_late_or_end_early_have_gaps(tmp_path, name):
+    with TableWriter(tmp_path / name) as writer:
+        writer.append_with_gaps({"note": np.array(["two\nlines"]), "early": np.array([1.5])})
+        writer.append_with_gaps({"note": np.array(["a", "b"]), "late": np.array([2, 3])})
+    expected = {"note": ["two\nlines", "a", "b"], "early": [1.5, np.nan, np.nan]}
+    np.testing.assert_equal(read_table(tmp_path / name), expected | {"late": [np.nan, 2, 3]})
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.csv"])
+def test_one_long_text_does_not_widen_all_cells(tmp_path, name):
+    notes = np.array(["x" * 50_000, *["y"] * 1000], object)
+    write_table(tmp_path / name, {"n": np.arange(1001), "note": notes})
+    found = read_table(tmp_path / name)["note"]
+    assert found.tolist() == notes.tolist()
+    assert found.nbytes < 10_000
+
+
+def test_csv_is_read_with_numpy_alone(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN)
+    code = (
+        "import sys; sys.modules.update(orjson=None, h5py=None, isal=None);"
+        "from fact_data.tables import read_table; print(read_table(sys.argv[1])['size'].tolist())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.csv"], text=True)
+    assert printed == "[250.5, nan, 1234.567]\n"

@@ -1,10 +1,13 @@
 import dataclasses
 
 import numpy as np
+import pytest
 
-from fact_data import Calibration, Run, write_events
+from fact_data import Calibration, CalibrationFiles, DataError, Run, write_events
+from fact_data.calibration_files import store_calibration
 from fact_data.tables import read_table
 from fact_filter.chain import FEATURES, Chain, Cleaning
+from fact_filter.event_files import check_calibrations
 from stream_sim import Simulator, Site
 from tests.fact_data import samples
 from tests.models import small_model
@@ -62,3 +65,16 @@ def test_a_bad_second_file_leaves_no_table(cli, tmp_path):
     )
     assert "real.fits: real events need a DRS calibration" in message
     assert sorted(path.name for path in tmp_path.iterdir()) == ["good.fits", "real.fits"]
+
+
+def test_a_run_of_another_length_is_found_before_the_work(tmp_path):
+    files = CalibrationFiles(drs=store_calibration(tmp_path, Calibration.flat(4)))
+    paths = [
+        samples.write_with_fitsio(
+            tmp_path / f"{n}.fits", "Events", samples.event_columns(samples.events(1, n))
+        )
+        for n in (4, 6)
+    ]
+    check_calibrations(paths[:1] * 2, files)
+    with pytest.raises(DataError, match=r"6\.fits: its events have 6 samples"):
+        check_calibrations(paths, files)

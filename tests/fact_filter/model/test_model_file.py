@@ -109,7 +109,7 @@ def test_pickles_and_false_sizes_are_refused():
 def test_files_past_the_limit_are_refused_unread(tmp_path, monkeypatch):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(2 * archive.MAX_BYTES)
-    with pytest.raises(DataError, match="larger than 512 MiB"):
+    with pytest.raises(DataError, match="limit of 512 MiB"):
         Model.load(tmp_path / "huge")
     swollen = zipped(members() | {"a.npy": bytes(4 << 20)}, zipfile.ZIP_DEFLATED)
     monkeypatch.setattr(archive, "MAX_BYTES", 2 << 20)
