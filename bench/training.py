@@ -23,11 +23,12 @@ from fact_filter.model.regions import regions
 from fact_filter.simulation import simulate_table
 from fact_filter.training.background import WOBBLE_MM
 from fact_filter.training.cuts import share_interval
+from fact_filter.training.events import Events
 from fact_filter.training.quality import Gammas, Ranking
 from fact_filter.training.report import write_report
 from fact_filter.training.sample import Pair, Sample
 from fact_filter.training.simulated import Sizes, plan, provenance
-from fact_filter.training.train import Events, train
+from fact_filter.training.train import train
 from stream_sim import TRAINING_SITE, Site
 
 TABLES = RESULTS / "training"

@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 
 from fact_filter.chain import MEASURED
+from fact_filter.training.events import Events
 from fact_filter.training.sample import TRUE_ENERGY, Pair, Sample
 from fact_filter.training.settings import ForestSettings, TrainSettings
-from fact_filter.training.train import Events, train
+from fact_filter.training.train import train
 
 SMALL_FOREST = ForestSettings(trees=8, max_leaves=48, split_share=0.4)
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from fact_data.errors import DataError
 from fact_filter.model import Model, SourceCuts
@@ -80,8 +80,8 @@ def with_cuts(model: Model, background: Background, keep: float) -> Model:
 
 def share_interval(count: float, total: float) -> tuple[float, float]:
     """The central 95% interval of a share (Clopper and Pearson, 1934)."""
-    low = beta.ppf(0.025, count, total - count + 1) if count > 0 else 0
-    high = beta.ppf(0.975, count + 1, total - count) if count < total else 1
+    low = betaincinv(count, total - count + 1, 0.025) if count > 0 else 0
+    high = betaincinv(count + 1, total - count, 0.975) if count < total else 1
     return float(low), float(high)
 
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from fact_data.errors import DataError
 from fact_data.streams import blaming
-from fact_data.tables import Table, iter_table, table_columns
+from fact_data.tables import Table, iter_table, table_columns, table_length
 from fact_filter.chain import STANDARD_CLEANING
 from fact_filter.model import Model
 from fact_filter.model.inputs import n_rows
 from fact_filter.model.predict import check_columns
 from fact_filter.model.tables import check_cleaning, stated_cleaning
 from fact_filter.receiver.reading import summary_files
+from fact_filter.training.events import LEAST_HELD_OUT, MOST_HELD_OUT, Events
 from fact_filter.training.sample import COLUMNS, Pair, Sample
 from fact_filter.training.settings import check_share
-from fact_filter.training.train import LEAST_HELD_OUT, MOST_HELD_OUT, Events
 
 MAX_ROWS = 30_000_000  # training holds them in memory, at about 200 bytes each
 
@@ -39,13 +39,20 @@ def iter_samples(paths: Sequence[Path], share: float = 1.0) -> Iterator[tuple[Pa
             yield path, sample
 
 
+def _too_long(path: Path) -> DataError:
+    return DataError(f"{path}: training has a limit of {MAX_ROWS:,} rows of each kind")
+
+
 def read_sample(paths: Sequence[Path], share: float = 1.0) -> Sample:
     """All rows. A column that only some tables have is NaN for the others."""
     tables, rows = [], 0
+    for path in paths:
+        if not path.is_dir() and (table_length(path) or 0) > MAX_ROWS:
+            raise _too_long(path)
     for path, sample in iter_samples(paths, share):
         tables.append(sample.table)
         if (rows := rows + n_rows(sample.table)) > MAX_ROWS:
-            raise DataError(f"{path}: training takes at most {MAX_ROWS:,} rows of each kind")
+            raise _too_long(path)
     columns = {
         name: np.concatenate([t.get(name, np.full(n_rows(t), np.nan, np.float32)) for t in tables])
         for name in COLUMNS

@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 import treeframe
 from fact_filter.display.page import Page, new_figure
 from fact_filter.model import Estimator, Model
+from fact_filter.training.events import Events
 from fact_filter.training.quality import Gammas, Ranking, auc
 from fact_filter.training.sample import Pair, Sample
-from fact_filter.training.train import Events, Trained
+from fact_filter.training.train import Trained
 
 IMPORTANCE_ROWS = 10_000
 # Images of fewer pixels are missing from FACT's own tables, so they would spoil a comparison.

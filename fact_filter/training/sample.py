@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from fact_data.errors import DataError
+from fact_data.tables import Table
 from fact_filter.chain import MEASURED
 from fact_filter.model import INPUTS, ROLES
 from fact_filter.model._estimate import conclude
 from fact_filter.model.inputs import (
-    Table,
     check_numbers,
     image_inputs,
     is_physics,

@@ -10,9 +10,9 @@ from fact_data.tables import concatenate
 from fact_filter.chain import STANDARD_CLEANING, Cleaning
 from fact_filter.simulation import simulate_chunks
 from fact_filter.training.cuts import triggers_needed
+from fact_filter.training.events import Events
 from fact_filter.training.sample import Pair, Sample
 from fact_filter.training.settings import check_share
-from fact_filter.training.train import Events
 from stream_sim import TRAINING_SITE, Site
 
 # So far on that `simulate`, whatever its seed, gives events that no model has seen.

@@ -9,10 +9,11 @@ from fact_data.tables import concatenate
 from fact_filter.model import CompiledModel
 from fact_filter.model.inputs import select
 from fact_filter.model.predict import predict
+from fact_filter.training.events import Events
 from fact_filter.training.quality import Ranking
 from fact_filter.training.sample import TRUE_ENERGY, Pair, Sample
 from fact_filter.training.simulated import Sizes
-from fact_filter.training.train import Events, train
+from fact_filter.training.train import train
 from tests.models import small_settings, toy_pair, toy_table
 
 
