@@ -1,16 +1,15 @@
 """The conditions of an observation, and the TOML file that holds them."""
 
 import dataclasses
-import difflib
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from fact_data.camera import BAD_PIXELS, N_PIXELS
+from fact_data.errors import DataError
+from fact_data.streams import blaming
+from fact_data.toml_file import known_keys, read_toml
 from stream_sim.physics import DARK_SKY_MHZ
-
-MAX_FILE_BYTES = 1 << 20
 
 
 def _number(default: Any, low: float, high: float, *, ranged: bool = False) -> Any:
@@ -28,9 +27,9 @@ def _check_numbers(settings: Any, prefix: str = "") -> None:
         numbers = all(isinstance(v, int | float) and not isinstance(v, bool) for v in values)
         if not numbers or not low <= values[0] <= values[-1] <= high:
             pair = ", or two in ascending order" if field.metadata["ranged"] else ""
-            raise ValueError(
+            raise DataError(
                 f"{prefix}{field.name} must be a number from {low:g} to {high:g}{pair}, "
-                f"not {given!r}"
+                f"not {given!r:.60}"
             )
         value = tuple(map(float, values)) if is_pair else float(given)
         object.__setattr__(settings, field.name, value)
@@ -53,7 +52,7 @@ class Source:
         _check_numbers(self, "source.")
         name = self.name
         if not (isinstance(name, str) and name.isascii() and name.isprintable() and len(name) < 65):
-            raise ValueError(f"source.name must be up to 64 ASCII characters, not {name!r}")
+            raise DataError(f"source.name must be up to 64 ASCII characters, not {name!r:.80}")
 
 
 @dataclass(frozen=True)
@@ -85,52 +84,32 @@ class Site:
     def __post_init__(self) -> None:
         _check_numbers(self)
         if not isinstance(self.bad_pixels, list | tuple):
-            raise ValueError(f"bad_pixels must be a list of CHIDs, not {self.bad_pixels!r}")
+            raise DataError(f"bad_pixels must be a list of CHIDs, not {self.bad_pixels!r:.60}")
         for pixel in self.bad_pixels:
             if type(pixel) is not int or not 0 <= pixel < N_PIXELS:
-                raise ValueError(f"bad_pixels: {pixel!r} is no CHID from 0 to {N_PIXELS - 1}")
+                raise DataError(f"bad_pixels: {pixel!r:.60} is no CHID from 0 to {N_PIXELS - 1}")
         object.__setattr__(self, "bad_pixels", tuple(sorted(set(self.bad_pixels))))
         if len(self.bad_pixels) > N_PIXELS // 2:
-            raise ValueError("bad_pixels names more than half of the camera")
+            raise DataError("bad_pixels names more than half of the camera")
 
     @classmethod
     def load(cls, path: str | Path, defaults: Self | None = None) -> Self:
         """Read a site file. What it leaves out comes from `defaults`."""
         defaults = defaults or cls()
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        try:
-            if len(data) > MAX_FILE_BYTES:
-                raise ValueError("a site file must be smaller than 1 MB")
-            settings = _known_keys(tomllib.loads(data.decode("utf-8-sig")), cls)
+        with blaming(Path(path)):
+            settings = known_keys(read_toml(Path(path)), _names(cls))
             for name, default in ("source", defaults.source), ("flare", defaults.flare or Flare()):
-                if name in settings:
-                    table = _known_keys(settings[name], type(default), name)
-                    settings[name] = dataclasses.replace(default, **table)
+                if name not in settings:
+                    continue
+                if not isinstance(settings[name], dict):
+                    raise DataError(f"{name} must be a [{name}] table, not {settings[name]!r:.60}")
+                table = known_keys(settings[name], _names(type(default)), f" in [{name}]")
+                settings[name] = dataclasses.replace(default, **table)
             return dataclasses.replace(defaults, **settings)
-        except UnicodeDecodeError:
-            raise ValueError(f"{path}: a site file must be UTF-8 text") from None
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{path}: {error}") from None
 
 
-def _known_keys(table: Any, kind: type, section: str = "") -> dict[str, Any]:
-    """The table with its keys in lower case, if all are fields of `kind`."""
-    if not isinstance(table, dict):
-        raise ValueError(f"{section} must be a [{section}] table, not {table!r}")
-    names = [field.name for field in dataclasses.fields(kind)]
-    where = f" in [{section}]" if section else ""
-    settings = {}
-    for key, value in table.items():
-        name = key.lower()
-        if name not in names:
-            close = difflib.get_close_matches(name, names, 1)
-            hint = f"did you mean {close[0]}?" if close else f"known are {', '.join(names)}"
-            raise ValueError(f"unknown key {key!r}{where}; {hint}")
-        if name in settings:
-            raise ValueError(f"{name} is set twice{where}")
-        settings[name] = value
-    return settings
+def _names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 #: What `train` simulates unless a site file says otherwise: dark sky to bright starlight.

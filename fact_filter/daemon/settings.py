@@ -1,15 +1,15 @@
 """The daemon's settings: a TOML file, options, or both. docs/daemon.md explains each."""
 
 import dataclasses
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from fact_data.errors import DataError
+from fact_data.streams import blaming
+from fact_data.toml_file import known_keys, read_toml
 from fact_filter.link import endpoints
 from fact_filter.link.keys import require_keys
 from fact_filter.link.units import parse_bytes
@@ -17,7 +17,6 @@ from fact_filter.status.client import default_state_root
 
 # Room for a calibration and some events.
 MIN_SPOOL_BYTES = 24_000_000
-MAX_FILE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -101,34 +100,22 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 
 def _convert(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     converted = {}
-    for written, value in values.items():
-        name = written.lower().replace("-", "_")
-        if name not in _CONVERTERS:
-            hint = "".join(f"; is it {near}?" for near in get_close_matches(name, _CONVERTERS, 1))
-            raise ValueError(f"there is no setting {written!r:.60}{hint}")
+    for name, value in known_keys(values, _CONVERTERS).items():
         try:
             value = _CONVERTERS[name](value)
         except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+            raise DataError(f"{name}: {error}") from None
         converted[name] = folder / value.expanduser() if isinstance(value, Path) else value
     return converted
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise ValueError("it is over 1 MiB, too large for settings")
-        return _convert(tomllib.loads(content.decode("utf-8-sig")), path.parent)
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{path}: {error}") from None
 
 
 def load_settings(path: Path | None, options: Mapping[str, Any]) -> Settings:
     """Options that are not None take precedence. Paths in the file are relative to it."""
     given = {name: value for name, value in options.items() if value is not None}
-    values = (_read(path) if path else {}) | _convert(given, Path())
+    values = _convert(given, Path())
+    if path:
+        with blaming(path):
+            values = _convert(read_toml(path), path.parent) | values
     if "model" not in values:
         raise ValueError("name a model, as an argument or as `model` in the settings")
     settings = Settings(**values)

@@ -76,9 +76,9 @@ def test_the_manuals_file_holds_the_defaults(tmp_path):
         ("[source]\nname = 5", "source.name must"),
         ("[flare]\nstart_minutes = -1", "flare.start_minutes must"),
         ("sky_mhz: 40", "line 1"),
-        ("sky_mhz = 40".encode("utf-16"), "must be UTF-8"),
-        pytest.param("#" * 2**21, "smaller than 1 MB", id="huge"),
-        pytest.param("a = " + "[" * 10_000, "nest|recursion", id="nested"),
+        ("sky_mhz = 40".encode("utf-16"), "not UTF-8"),
+        pytest.param("#" * 2**17, "limit of 64 KiB", id="huge"),
+        pytest.param("a = " + "[" * 10_000, "nested too deeply", id="nested"),
     ],
 )
 def test_a_fault_is_named(tmp_path, content, message):

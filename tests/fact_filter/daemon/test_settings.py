@@ -32,7 +32,8 @@ def test_options_override_a_file_as_an_editor_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("treshold = 0.5", "is it threshold"),
+        ("treshold = 0.5", "did you mean threshold"),
+        ("workers = 1\nWorkers = 2", "set twice"),
         ("threshold = nan", "threshold: nan is not a number from 0 to 1"),
         ("workers = true", "whole number"),
         ('summaries = "no"', "true or false"),
@@ -40,7 +41,7 @@ def test_options_override_a_file_as_an_editor_saves_it(tmp_path):
         ('link_budget = "2 Mb/s"', "amount of bytes"),
         ('input = "localhost:5555"', "tcp://HOST:PORT"),
         ("workers = ", "settings.toml"),
-        ("x = " + "[" * 100_000, "settings.toml"),
+        ("x = " + "[" * 10_000, "settings.toml: nested too deeply"),
     ],
     ids=lambda text: text[:20],
 )
