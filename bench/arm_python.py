@@ -16,8 +16,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.daemon import bench
+from bench.daemon import replay
 from fact_filter.receiver import read_summaries
+from fact_filter.rig import Rig
 
 PROJECT = Path(__file__).resolve().parents[1]
 TRIPLE = "arm-linux-gnueabihf"
@@ -38,7 +39,10 @@ def install(root: Path, into: Path) -> None:
         shutil.copytree(PROJECT / package, into / Path(package).name, ignore=skipped)
     for name in EXTENSIONS:
         pyx, out = PROJECT / name, into / name.removeprefix("codegen/")
-        sources = re.findall(r"\S+\.c\b", pyx.read_text().partition("\n")[0])
+        directives = "".join(re.findall("# distutils:.*\n", pyx.read_text()))
+        sources = re.findall(r"\S+\.c\b", directives)
+        if "libraries = firmware" in directives:
+            sources += map(str, PROJECT.glob("firmware/*.c"))
         cython = [sys.executable, "-m", "cython", "-3", "-I.", "-Icodegen"]
         subprocess.run(
             [*cython, str(pyx), "-o", str(out.with_suffix(".c"))], cwd=PROJECT, check=True
@@ -46,18 +50,18 @@ def install(root: Path, into: Path) -> None:
         (python,) = root.glob("usr/include/python3.*")
         numpy = root / "usr/lib/python3/dist-packages/numpy/core/include"
         includes = [pyx.parent, "firmware", "codegen/treeframe/include", python, numpy]
-        gcc = [f"{TRIPLE}-gcc", "-shared", "-fPIC", "-O0", "-mfpu=neon-vfpv4", "-ffp-contract=off"]
+        gcc = [f"{TRIPLE}-gcc", "-shared", "-fPIC", "-O0", "-mfpu=neon", "-ffp-contract=off"]
         gcc += [*(f"-I{folder}" for folder in includes), f"-idirafter{root}/usr/include"]
         files = [str(out.with_suffix(".c")), *sources, "-o", str(out.with_suffix(".so"))]
         subprocess.run([*gcc, *files], cwd=PROJECT, check=True)
 
 
 def summaries(model: Path, python: list[str]) -> dict[str, bytes]:
-    with bench(model) as rig:
+    with Rig(model) as rig:
         settings = {
             "model": str(model),
-            "input": rig.camera,
-            "output": f"ipc://{rig.folder}/uplink",
+            "input": rig.input,
+            "output": rig.output,
             "state": str(rig.state),
             "status_port": 0,
             "sample_prescale": 50,
@@ -67,8 +71,8 @@ def summaries(model: Path, python: list[str]) -> dict[str, bytes]:
         path.write_text(
             "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
         )
-        rig.replay(EVENTS, "max")
-        receiver = rig.receiver()
+        replay(rig, EVENTS, "max")
+        receiver = rig.receiver("--once")
         command = [*python, "-m", "fact_filter.daemon", str(path), "--once"]
         subprocess.run(command, cwd=rig.folder, check=True)
         print("received:", receiver.figures())

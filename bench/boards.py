@@ -6,27 +6,24 @@ python -m bench.boards MODEL [counts layouts stream] [--events N] [--seconds S] 
 import argparse
 import itertools
 import json
-import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import treeframe
-from bench.daemon import EVENTS_PER_S, WARM_UP_S, Bench, bench, cpu_share, memory_mb
+from bench.daemon import cpu_share, replay, start_taker
 from bench.reference import REFERENCE_DATA
-from bench.rig import wait_for
 from fact_filter.boards import TARGETS
 from fact_filter.boards.build import build
 from fact_filter.boards.counting import Counts, count_forest
 from fact_filter.boards.counting.events import count_events, record
 from fact_filter.model import Model
 from fact_filter.model.inputs import image_inputs
+from fact_filter.rig import Command, Rig
 from fact_filter.simulation import simulate_table
 from stream_sim import Site, night, photon_stream_events
 
@@ -81,41 +78,28 @@ def layouts(arguments: argparse.Namespace, folder: Path) -> Rows:
             yield {"target": name, "layout": layout, **_rounded(counted)}
 
 
-@contextmanager
-def _taking(taker: str, model: Path, program: Path) -> Iterator[tuple[Bench, int]]:
-    """A rig in which `taker` waits for the camera, and its process id."""
-    with bench(model, "tcp") as rig:
-        if taker == "bare":
-            yield rig, rig.bare()
-        elif taker == "python":
-            rig.receiver()
-            yield rig, rig.daemon().process.pid
-        else:
-            rig.receiver()
-            links = "--input", rig.camera, "--output", f"ipc://{rig.folder}/uplink"
-            with subprocess.Popen([program, *links], stderr=subprocess.DEVNULL) as runner:
-                try:
-                    yield rig, runner.pid
-                finally:
-                    runner.kill()
+def _start(rig: Rig, taker: str, program: Path) -> Command:
+    if taker != "runner":
+        return start_taker(rig, taker)
+    rig.receiver("--once")
+    return rig.launch("runner", program, "--input", rig.input, "--output", rig.output)
 
 
 def stream(arguments: argparse.Namespace, folder: Path) -> Rows:
     """The x86-64 runner beside the Python daemon and a bare pyzmq receiver: median and range."""
     program = build(Model.load(arguments.model), TARGETS["x86-64"], folder / "x86-64")
-    seen = defaultdict(list)
-    for taker in ["bare", "python", "runner"] * arguments.repeats:
-        with _taking(taker, arguments.model, program) as (rig, pid):
-            replay = rig.replay((arguments.seconds + WARM_UP_S) * EVENTS_PER_S, "180MB/s")
-            wait_for(lambda: "Sending" in replay.log)  # noqa: B023
-            time.sleep(WARM_UP_S / 3)
-            seen[f"{taker}: cores at 180 MB/s"].append(cpu_share(pid, arguments.seconds))
-            seen[f"{taker}: peak MB at 180 MB/s"].append(memory_mb(pid))
-        with _taking(taker, arguments.model, program) as (rig, pid):
-            sent = rig.replay(1000 * arguments.seconds, "max").figures()
+    seen: dict[str, list[Any]] = defaultdict(list)
+    for taker in ["bare", "daemon", "runner"] * arguments.repeats:
+        with Rig(arguments.model, tcp=True) as rig:
+            command = _start(rig, taker, program)
+            seen[f"{taker}: cores at 180 MB/s"].append(cpu_share(rig, command, arguments.seconds))
+            seen[f"{taker}: peak MB at 180 MB/s"].append(command.memory_mb())
+        with Rig(arguments.model, tcp=True) as rig:
+            command = _start(rig, taker, program)
+            sent = replay(rig, 1000 * arguments.seconds, "max").figures()
             seen[f"{taker}: MB/s flat out"].append(sent["megabytes_per_second"])
             if taker == "runner":  # the others have ended
-                seen["runner: peak MB flat out"].append(memory_mb(pid))
+                seen["runner: peak MB flat out"].append(command.memory_mb())
     for name, values in sorted(seen.items()):
         yield {name: np.round(np.percentile(values, [50, 0, 100]), 3).tolist()}
 

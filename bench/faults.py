@@ -8,18 +8,19 @@ import itertools
 import json
 import random
 import resource
-import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fact_data
-from bench.rig import Command, Relay, free_endpoint, wait_for
+from bench.relay import Relay
+from bench.waiting import wait_for
 from fact_filter.receiver import read_summaries
+from fact_filter.rig import Rig, free_endpoint
 from fact_filter.status.client import read_status
 from stream_sim import night
 
@@ -73,25 +74,15 @@ def audit(out: Path, sent: dict[str, Any], pool: int, evicted: int = 0) -> dict[
 class Siege:
     """The three processes, with a relay in each link."""
 
-    def __init__(self, stack: ExitStack, folder: Path, model: Path) -> None:
-        self.state, self.out = folder / "state", folder / "out"
-        camera, uplink = free_endpoint(), free_endpoint()
-        self.camera, self.uplink = Relay(camera), Relay(uplink)
-        self.replay = Command(
-            folder, "replay", "--bind", camera, "--pool", POOL, "--rate", "25MB/s"
-        )
-        self.receiver = Command(
-            folder, "receive", "--bind", uplink, "--out", self.out, "--once", "--publish-s", 2
-        )
-        self.daemon = Command(
-            *(folder, "run", model, "--input", self.camera.endpoint, "--once"),
-            *("--output", self.uplink.endpoint, "--state", self.state, "--status-port", 0),
-            *("--sample-prescale", 5, "--timeout-s", 3),
-        )
-        for closer in self.camera.close, self.uplink.close:
-            stack.callback(closer)
-        for command in self.replay, self.receiver, self.daemon:
-            stack.callback(command.kill)
+    def __init__(self, rig: Rig) -> None:
+        self.state = rig.state
+        rig.input, rig.output = free_endpoint(), free_endpoint()
+        self.replay = rig.replay("--pool", POOL, "--rate", "25MB/s")
+        self.receiver = rig.receiver("--once", "--publish-s", 2)
+        self.camera = rig.enter_context(closing(Relay(rig.input)))
+        self.uplink = rig.enter_context(closing(Relay(rig.output)))
+        rig.input, rig.output = self.camera.endpoint, self.uplink.endpoint
+        self.daemon = rig.daemon("--once", "--sample-prescale", 5, "--timeout-s", 3)
 
     def status(self) -> dict[str, Any]:
         return read_status(self.state)
@@ -133,8 +124,8 @@ def besiege(model: Path, faults: int, seed: int = 0) -> dict[str, int]:
     chance = random.Random(seed)
     plan = [FAULTS[index % len(FAULTS)] for index in range(faults)]
     chance.shuffle(plan)
-    with ExitStack() as stack:
-        siege = Siege(stack, Path(stack.enter_context(tempfile.TemporaryDirectory())), model)
+    with Rig(model) as rig:
+        siege = Siege(rig)
         siege.wait_for_delivery()
         siege.freeze_links()
         siege.fill_disk()
@@ -149,7 +140,7 @@ def besiege(model: Path, faults: int, seed: int = 0) -> dict[str, int]:
         sent = siege.replay.stop()
         siege.daemon.figures()
         siege.receiver.figures()
-        return {**Counter(plan), **audit(siege.out, sent, POOL, evicted)}
+        return {**Counter(plan), **audit(rig.out, sent, POOL, evicted)}
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import itertools
 import json
 import shlex
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from fact_data import open_events
 from fact_filter.chain import Chain
 from fact_filter.display.events import EventView, event_grid, save_picture
 from fact_filter.pipeline import Figures, Pipeline, pipeline
+from fact_filter.rig import FACT_FILTER
 
 # 50,000 events are twelve minutes of the telescope's time. A flare shows well in so few.
 SITE = '[source]\nname = "Flaring source"\nstrength_crab = 5\n'
@@ -36,9 +36,7 @@ def _command(*arguments: object) -> dict[str, Any]:
     """Run a command with its progress and errors in view, and return its figures."""
     words = [str(argument) for argument in arguments]
     _console.print(f"$ fact-filter {shlex.join(words)}", style="dim")
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "fact_filter", *words, "--json"], stdout=subprocess.PIPE
-    )
+    done = subprocess.run([*FACT_FILTER, *words, "--json"], stdout=subprocess.PIPE)
     if done.returncode:
         raise ChildProcessError(f"`{words[0]}` failed")
     return json.loads(done.stdout)

@@ -12,7 +12,7 @@ import numpy as np
 
 from fact_data import CalibrationFiles, DataError, Event, wire
 from fact_data.tables import Table
-from fact_filter.event_files import open_recording
+from fact_filter.event_files import check_calibrations, open_recording
 from stream_sim import Site, night
 from stream_sim.replay import Take
 
@@ -25,8 +25,7 @@ def recorded(
     paths: Sequence[Path], files: CalibrationFiles, seed: int, events: int | None
 ) -> Iterator[Take]:
     """Each file is a run. `events` limits them all together."""
-    for path in paths:
-        path.open("rb").close()  # a mistyped name should not show after an hour
+    check_calibrations(paths, files)
     left = math.inf if events is None else events
 
     def limited(source: Iterator[Event]) -> Iterator[Event]:

@@ -1,6 +1,5 @@
 """Time the whole daemon, between a camera and a receiver that are processes of their own."""
 
-import re
 import time
 from pathlib import Path
 
@@ -33,13 +32,6 @@ class _Tallies:
         raise ChildProcessError("the daemon has stopped counting events")
 
 
-def _peak_memory_mb(pid: int) -> float | None:
-    """psutil knows only the memory of the moment."""
-    status = Path(f"/proc/{pid}/status")
-    peak = status.exists() and re.search(r"VmHWM:\s*(\d+) kB", status.read_text())
-    return int(peak[1]) * 1024 / 1e6 if peak else None
-
-
 def time_daemon(model: Path, paced: bool, seconds: float, workers: int, tcp: bool) -> Load:
     """At 180 MB/s if `paced`, and otherwise as fast as the daemon takes events."""
     rate = f"{STREAM_BYTES_PER_S / 1e6:g}MB/s" if paced else "max"
@@ -48,8 +40,8 @@ def time_daemon(model: Path, paced: bool, seconds: float, workers: int, tcp: boo
         tallies = _Tallies(running)
         tallies.next()
         repeats = min(max(int(seconds / LEAST_REPEAT_S), 1), REPEATS)
-        load = watch(psutil.Process(running.daemon_pid), tallies.next, seconds, repeats)
-        memory_mb = _peak_memory_mb(running.daemon_pid)
+        load = watch(psutil.Process(running.daemon.process.pid), tallies.next, seconds, repeats)
+        memory_mb = running.daemon.memory_mb()
         figures = running.stop().run
     if figures["invalid"]:
         raise ChildProcessError(f"the daemon could not judge {figures['invalid']} events")

@@ -1,7 +1,6 @@
 """The three processes together: their figures, their failures, and that none is left behind."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -47,7 +46,7 @@ def test_a_failure_is_reported_with_its_message_and_ends_the_others(tmp_path):
 
 def test_a_killed_process_is_reported(model):
     with pipeline(model, replay=ENDLESS) as running:
-        os.kill(running.daemon_pid, signal.SIGKILL)
+        running.daemon.kill()
         with pytest.raises(ChildProcessError, match="`run` failed: Killed"):
             running.finish()
 

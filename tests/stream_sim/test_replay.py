@@ -1,19 +1,23 @@
 """The `replay` command, heard by a bare socket."""
 
+import gzip
+
 import pytest
 import zmq
 
 import fact_data
-from bench.rig import Command, free_endpoint
 from fact_data.tables import read_table
 from fact_data.wire import END, EVENT, PREFIX, Kind
+from fact_filter.rig import FACT_FILTER, Command, free_endpoint
 from tests.fact_filter.daemon.stream import a_run, some_events
 
 
 class Listener:
     def __init__(self, folder, *options):
         self.endpoint = free_endpoint()
-        self.replay = Command(folder, "replay", "--bind", self.endpoint, *options)
+        self.replay = Command(
+            folder, "replay", *FACT_FILTER, "replay", "--bind", self.endpoint, *options
+        )
         self.context = zmq.Context()
         self.connect()
 
@@ -66,14 +70,14 @@ def test_a_new_connection_begins_with_the_start_message(tmp_path):
 
 
 def test_a_damaged_file_ends_the_transmission_and_is_named(tmp_path):
-    good, bad = tmp_path / "good.fits", tmp_path / "bad.fits"
+    good, bad = tmp_path / "good.fits", tmp_path / "bad.fits.gz"
     fact_data.write_events(good, a_run(), some_events(2))
-    bad.write_bytes(good.read_bytes()[:1_000_000])
+    bad.write_bytes(gzip.compress(good.read_bytes(), 1)[:-100_000])  # shows only when it is read
     with Listener(tmp_path, good, bad) as listener:
         heard = listener.until_end()
         while END.unpack(heard[-1][2])[0]:
             heard += listener.until_end()
-        with pytest.raises(ChildProcessError, match=r"error: .*bad\.fits"):
+        with pytest.raises(ChildProcessError, match=r"failed: .*bad\.fits"):
             listener.replay.figures()
     assert [kind for kind, _, _ in heard[:4]] == [Kind.START, Kind.EVENT, Kind.EVENT, Kind.END]
 

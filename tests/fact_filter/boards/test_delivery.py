@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import zmq
 
+from bench.waiting import wait_for, wait_for_log
 from fact_data import wire
 from fact_filter.link.items import LAST, Envelope, Kind, Report
 from fact_filter.link.keys import make_keys
+from fact_filter.rig import PATIENCE_S
 from stream_sim import Simulator
-from tests.fact_filter.boards.peers import PATIENCE_S
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +27,7 @@ def command(request, runner):
 
 class Camera:
     def __init__(self, site):
-        self.socket = site.bind(zmq.PUSH, site.camera)
+        self.socket = site.bind(zmq.PUSH, site.input)
         self._simulator, self._wire = Simulator(seed=3), wire.Transmission()
 
     def start(self):
@@ -49,14 +50,13 @@ def test_each_event_arrives_once_although_the_receiver_is_killed(command, site):
     daemon, camera = site.filter(command, "--once", *KEEP_ALL), Camera(site)
     camera.start()
     for _ in range(3):
-        before, receiver = set(site.out.glob("*/events-*")), site.receive("--publish-s", 0.1)
+        before, receiver = set(site.out.glob("*/events-*")), site.receiver("--publish-s", 0.1)
         camera.send(4)
-        daemon.wait_until(lambda before=before: set(site.out.glob("*/events-*")) > before)
+        wait_for(lambda before=before: set(site.out.glob("*/events-*")) > before)
         camera.send(6)
         receiver.kill()
-        receiver.wait()
     camera.end()
-    site.receive("--once").figures()
+    site.receiver("--once").figures()
     figures = daemon.figures()
     assert figures["forwarded"] == figures["confirmed"] == 30
     assert [event.number for event in site.kept_events()] == list(range(1, 31))
@@ -68,9 +68,9 @@ def test_a_full_queue_evicts_the_lowest_scores_and_counts_them(command, site):
     camera = Camera(site)
     camera.run(20, more=True)
     camera.run(20)
-    daemon.wait_for_log("ends: 20 received", times=2)
-    daemon.wait_for_log("the resend queue is full")
-    site.receive("--once").figures()
+    wait_for_log(daemon, "ends: 20 received", times=2)
+    wait_for_log(daemon, "the resend queue is full")
+    site.receiver("--once").figures()
     figures, summaries = daemon.figures(), site.summaries()
     stored = np.isin(summaries["event_num"], [event.number for event in site.kept_events()])
     # The calibration, which both runs share, takes 14.2 MB of the 24.
@@ -81,7 +81,7 @@ def test_a_full_queue_evicts_the_lowest_scores_and_counts_them(command, site):
 
 def test_a_receiver_that_stops_answering_gets_all_again_and_the_end_last(command, site):
     daemon = site.filter(command, "--once", *KEEP_ALL, "--timeout-s", 2)
-    receiver = site.bind(zmq.ROUTER, site.uplink)
+    receiver = site.bind(zmq.ROUTER, site.output)
     Camera(site).run(2)
     ignored, confirmed, deaf_to = set(), set(), None
     while True:
@@ -105,59 +105,58 @@ def test_a_receiver_that_stops_answering_gets_all_again_and_the_end_last(command
 
 def test_sigterm_delivers_what_is_queued(command, site):
     daemon, camera = site.filter(command, *KEEP_ALL, "--timeout-s", PATIENCE_S), Camera(site)
-    receiver = site.receive()
-    daemon.wait_for_log("the receiver at")
-    receiver.send_signal(signal.SIGSTOP)
+    receiver = site.receiver()
+    wait_for_log(daemon, "the receiver at")
+    receiver.process.send_signal(signal.SIGSTOP)
     camera.run(5, more=True)
-    daemon.wait_for_log("ends: 5 received")
-    daemon.send_signal(signal.SIGHUP)
-    daemon.wait_for_log("SIGHUP is ignored")
-    daemon.terminate()
-    receiver.send_signal(signal.SIGCONT)
+    wait_for_log(daemon, "ends: 5 received")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for_log(daemon, "SIGHUP is ignored")
+    daemon.process.terminate()
+    receiver.process.send_signal(signal.SIGCONT)
     assert daemon.figures()["confirmed"] == 5
-    receiver.terminate()
-    assert receiver.figures()["events"] == 5
+    assert receiver.stop()["events"] == 5
 
 
 def test_sigterm_without_a_receiver_says_what_is_given_up(command, site):
     daemon = site.filter(command, *KEEP_ALL)
     Camera(site).run(3)
-    daemon.wait_for_log("ends: 3 received")
-    daemon.terminate()
-    assert daemon.figures(status=1)["pending"] == 3
-    assert "3 of them events, are given up" in daemon.log
+    wait_for_log(daemon, "ends: 3 received")
+    with pytest.raises(ChildProcessError, match="3 of them events, are given up"):
+        daemon.stop()
 
 
 def test_the_camera_is_reached_again_after_an_oversized_frame(command, site):
     daemon, camera = site.filter(command, "--once"), Camera(site)
     camera.socket.send(bytes(wire.MAX_FRAME_BYTES + 1))
-    daemon.wait_for_log("the camera at", times=2)
+    wait_for_log(daemon, "the camera at", times=2)
     camera.run(2)
-    site.receive("--once")
+    site.receiver("--once")
     assert daemon.figures()["received"] == 2
 
 
 def test_a_silent_camera_is_connected_to_anew(command, site):
     daemon = site.filter(command, "--timeout-s", 0.2)
     Camera(site).start()
-    daemon.wait_for_log("the camera is silent")
-    daemon.wait_for_log("the camera at", times=2)
+    wait_for_log(daemon, "the camera is silent")
+    wait_for_log(daemon, "the camera at", times=2)
 
 
 def test_a_key_that_is_not_admitted_shows_as_a_fault(runner, site):
     ours, theirs = make_keys(site.folder / "ours"), make_keys(site.folder / "theirs")
-    site.receive("--keys", theirs.with_name("receiver"))
-    site.filter(runner("x86-64"), "--keys", ours).wait_for_log("do the keys on both sides match")
+    site.receiver("--keys", theirs.with_name("receiver"))
+    wait_for_log(site.filter(runner("x86-64"), "--keys", ours), "do the keys on both sides match")
 
 
-def test_systemd_hears_of_readiness_and_life(runner, site):
+def test_systemd_hears_of_readiness_and_life(runner, site, monkeypatch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         name = f"fact-filter-test-{os.getpid()}"
         systemd.bind(f"\0{name}")
         systemd.settimeout(PATIENCE_S)
-        daemon = site.filter(runner("x86-64"), env={"NOTIFY_SOCKET": f"@{name}"})
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
+        daemon = site.filter(runner("x86-64"))
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
-        daemon.terminate()
+        daemon.process.terminate()
         while (state := systemd.recv(99)) != b"STOPPING=1":
             assert state == b"WATCHDOG=1"
     assert daemon.figures()["received"] == 0
@@ -178,10 +177,10 @@ def test_systemd_hears_of_readiness_and_life(runner, site):
 )
 def test_bad_options_are_named(options, message, runner, site):
     daemon = site.filter(runner("x86-64"), *options)
-    assert daemon.wait(PATIENCE_S) == 1 and message in daemon.log
+    assert daemon.process.wait(PATIENCE_S) == 1 and message in daemon.log
 
 
 def test_only_loopback_may_go_without_keys(runner, site):
-    site.bind(zmq.ROUTER, site.uplink)
-    daemon = site.filter(runner("x86-64"), "--output", site.uplink.replace("127.0.0.1", "0.0.0.0"))
-    assert daemon.wait(PATIENCE_S) == 1 and "must be encrypted" in daemon.log
+    site.bind(zmq.ROUTER, site.output)
+    daemon = site.filter(runner("x86-64"), "--output", site.output.replace("127.0.0.1", "0.0.0.0"))
+    assert daemon.process.wait(PATIENCE_S) == 1 and "must be encrypted" in daemon.log

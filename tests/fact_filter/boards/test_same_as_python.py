@@ -43,11 +43,11 @@ def recording(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def from_python(recording, model_file, tmp_path_factory):
+def from_python(recording, tmp_path_factory):
     with Site(tmp_path_factory.mktemp("python")) as site:
         site.replay(recording)
-        daemon = site.filter(site.python_daemon(model_file), *POLICY)
-        counts, summaries, events = outcome(site, daemon, site.receive("--once"))
+        daemon = site.filter(None, *POLICY)
+        counts, summaries, events = outcome(site, daemon, site.receiver("--once"))
     assert counts["received"] == 200 and 3 < counts["forwarded"] == len(events) < 100
     assert np.isfinite(summaries["size"]).sum() > 50 and (summaries["region"] >= 0).any()
     return counts, summaries, events
@@ -57,19 +57,20 @@ def from_python(recording, model_file, tmp_path_factory):
 def test_a_night(name, runner, site, recording, from_python):
     daemon = site.filter(runner(name), *POLICY)
     site.replay(recording)
-    assert_same(outcome(site, daemon, site.receive("--once")), from_python)
+    assert_same(outcome(site, daemon, site.receiver("--once")), from_python)
 
 
 @pytest.mark.parametrize("workers", [1, 24])
 def test_any_number_of_workers(workers, runner, site, recording, from_python):
     daemon = site.filter(runner("x86-64"), *POLICY, "--workers", workers)
     site.replay(recording)
-    assert_same(outcome(site, daemon, site.receive("--once")), from_python)
+    assert_same(outcome(site, daemon, site.receiver("--once")), from_python)
 
 
-def test_the_source_and_the_summaries_can_be_turned_off(runner, site, recording):
-    options = "--once", "--threshold", 0, "--no-use-source", "--no-summaries"
-    daemon, receiver = site.filter(runner("x86-64"), *options), site.receive("--once")
+@pytest.mark.parametrize("source", [(), ("--no-use-source",)])
+def test_a_threshold_of_zero_keeps_all_and_summaries_can_be_off(source, runner, site, recording):
+    options = "--once", "--threshold", 0, "--no-summaries", *source
+    daemon, receiver = site.filter(runner("x86-64"), *options), site.receiver("--once")
     site.replay(recording, "--events", 10)
     assert daemon.figures()["forwarded"] == receiver.figures()["events"] == 10
     assert receiver.figures()["summaries"] == 0
@@ -78,14 +79,14 @@ def test_the_source_and_the_summaries_can_be_turned_off(runner, site, recording)
 def test_a_publishing_camera(runner, site, recording, from_python):
     daemon = site.filter(runner("x86-64"), *POLICY)
     site.replay(recording, "--publish")
-    assert_same(outcome(site, daemon, site.receive("--once")), from_python)
+    assert_same(outcome(site, daemon, site.receiver("--once")), from_python)
 
 
 def test_curve_from_a_big_endian_board(runner, site, recording, from_python):
     keys = make_keys(site.folder / "keys")
     daemon = site.filter(runner("t4240"), *POLICY, "--keys", keys, "--timeout-s", 120)
     site.replay(recording)
-    receiver = site.receive("--once", "--keys", keys.with_name("receiver"))
+    receiver = site.receiver("--once", "--keys", keys.with_name("receiver"))
     assert_same(outcome(site, daemon, receiver), from_python)
 
 
@@ -122,7 +123,7 @@ def other(run):
 
 def play_faults(site, command):
     daemon = site.filter(command, "--once", "--threshold", 0, "--unjudged-prescale", 1)
-    receiver, camera = site.receive("--once"), site.bind(zmq.PUSH, site.camera)
+    receiver, camera = site.receiver("--once"), site.bind(zmq.PUSH, site.input)
     for message in faulty_messages():
         camera.send_multipart(message)
     result = outcome(site, daemon, receiver)
@@ -133,9 +134,9 @@ def play_faults(site, command):
 
 
 @pytest.fixture(scope="module")
-def faults_from_python(model_file, tmp_path_factory):
+def faults_from_python(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("python")) as site:
-        return play_faults(site, site.python_daemon(model_file))
+        return play_faults(site, None)
 
 
 @pytest.mark.parametrize("name", ["sanitized", "pi2", "t4240"])

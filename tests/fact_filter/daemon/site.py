@@ -1,51 +1,27 @@
 """The three commands as processes, and a camera and a receiver that a test drives by hand."""
 
 import json
-import shutil
-import tempfile
-from contextlib import ExitStack
 
 import zmq
 
 import fact_data
-from bench.rig import Command, wait_for
+from bench.waiting import wait_for
 from fact_filter.link.items import Envelope, Kind
+from fact_filter.rig import PATIENCE_S, Rig
 from fact_filter.status.client import read_status
 from tests.models import small_model
 
-PATIENCE_MS = 120_000
 
-
-class Site(ExitStack):
+class Site(Rig):
     def __init__(self, folder):
-        super().__init__()
-        self.folder, self.state, self.out = folder, folder / "state", folder / "out"
-        self.model = folder / "model"
+        super().__init__(folder / "model", folder)
         small_model().save(self.model)
-        sockets = tempfile.mkdtemp()  # a short path, as ipc needs
-        self.callback(shutil.rmtree, sockets)
-        self.input, self.output = f"ipc://{sockets}/camera", f"ipc://{sockets}/uplink"
         self._context, self._sockets = zmq.Context(), []
         self.callback(self._context.destroy, 0)
 
-    def start(self, name, *arguments):
-        command = Command(self.folder, name, *arguments)
-        self.callback(command.kill)
-        return command
-
-    def replay(self, *options):
-        return self.start("replay", "--bind", self.input, *options)
-
-    def daemon(self, *options):
-        links = "--input", self.input, "--output", self.output, "--state", self.state
-        return self.start("run", self.model, *links, "--status-port", 0, *options)
-
-    def receiver(self, *options):
-        return self.start("receive", "--bind", self.output, "--out", self.out, *options)
-
     def bind(self, kind, endpoint):
         socket = self._context.socket(kind)
-        socket.sndtimeo = socket.rcvtimeo = PATIENCE_MS
+        socket.sndtimeo = socket.rcvtimeo = 1000 * PATIENCE_S
         socket.bind(endpoint)
         self._sockets.append(socket)
         return socket

@@ -11,11 +11,12 @@ import zmq
 
 import fact_data
 from bench.faults import audit, besiege
-from bench.rig import free_endpoint, wait_for
+from bench.waiting import wait_for
 from fact_data import Calibration
 from fact_data.wire import Transmission
 from fact_filter.link.items import SAMPLED, SELECTED, SUMMARY, Envelope, Kind
 from fact_filter.receiver import iter_summaries, read_summaries
+from fact_filter.rig import free_endpoint
 from tests.fact_filter.daemon.stream import a_run, messages, some_events
 
 ORDERS = list(itertools.permutations(["replay", "daemon", "receiver"]))
@@ -78,11 +79,7 @@ def test_real_showers_go_through(site, reference_data):
     ((attributes, table),) = iter_summaries(site.out)
     physics = table["trigger_type"] == 4
     assert physics.sum() == 86 and 60 <= np.isfinite(table["size"][physics]).sum() <= 76
-    assert (attributes["night"], attributes["run_id"], attributes["mode"]) == (
-        20170119,
-        229,
-        "shape",
-    )
+    assert [attributes[name] for name in ("night", "run_id", "mode")] == [20170119, 229, "shape"]
 
 
 @pytest.mark.slow
@@ -119,12 +116,7 @@ def test_the_spool_outlasts_the_daemon_and_the_gap_has_its_size(site, ending):
     site.status_when(lambda status: status["camera_connected"])
     send([start, *events[7:], end])
     figures = daemon.figures()
-    assert [figures[name] for name in ("recovered", "forwarded", "confirmed", "lost")] == [
-        4,
-        3,
-        7,
-        3,
-    ]
+    assert figures.items() >= {"recovered": 4, "forwarded": 3, "confirmed": 7, "lost": 3}.items()
     receiver.figures()
     assert [event.number for event in site.stored_events()] == [1, 2, 3, 4, 8, 9, 10]
     assert read_summaries(site.out)["lost_before"].tolist() == [0, 0, 0, 0, 3, 0, 0]

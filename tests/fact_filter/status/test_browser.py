@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bench.rig import wait_for
+from bench.waiting import wait_for
 from tests.fact_filter.daemon.site import Site
 from tests.fact_filter.daemon.stream import a_run, messages, some_events
 
