@@ -75,6 +75,13 @@ static uint32_t whole(const char *name, uint32_t least, uint32_t most)
     return (uint32_t)value;
 }
 
+/* As Model.with_threshold in Python: 0 keeps all, wherever they point. */
+static void set_threshold(ff_model *model, float threshold)
+{
+    model->threshold = model->source_threshold = threshold;
+    model->elsewhere_threshold = threshold ? 2 : 0;
+}
+
 static void apply(options *o, const struct option *option)
 {
     const char *name = option->name;
@@ -86,7 +93,7 @@ static void apply(options *o, const struct option *option)
     case 'w': o->workers = (int)whole(name, 1, 1024); break;
     case 'q': o->queue_bytes = (size_t)(1e6 * number(name, LEAST_QUEUE_MB, MOST_QUEUE_MB)); break;
     case 'p': o->timeout_s = number(name, 0.2, 1e6); break;
-    case 't': built.model.threshold = built.model.source_threshold = number(name, 0, 1); break;
+    case 't': set_threshold(&built.model, (float)number(name, 0, 1)); break;
     case 'a': o->use_source = false; break;
     case 'r': policy->keep_off_regions = true; break;
     case 's': policy->sample_prescale = whole(name, 0, UINT32_MAX); break;
