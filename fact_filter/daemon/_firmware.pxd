@@ -6,7 +6,7 @@ from fact_filter.model._estimate cimport ff_model
 cdef extern from "uplink.h" nogil:
     enum:
         FF_DIGEST_BYTES, FF_START_CELL_BYTES, FF_TRACK_ROW_BYTES, FF_MAX_FRAMES
-        FF_MALFORMED, FF_START, FF_EVENT, FF_END
+        FF_START, FF_EVENT, FF_END
         FF_FORWARDED, FF_SUMMARY_BYTES, FF_LABEL_BYTES
 
     ctypedef struct ff_frame:

@@ -3,7 +3,6 @@ from typing import Any
 from fact_filter.chain._chain import Workspace
 from fact_filter.daemon.selection import Selection
 
-MALFORMED: int
 START: int
 EVENT: int
 END: int

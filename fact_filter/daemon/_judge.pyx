@@ -1,4 +1,4 @@
-# distutils: sources = firmware/message.c firmware/ledger.c firmware/verdict.c firmware/summary.c firmware/uplink.c firmware/estimate.c firmware/chain.c firmware/calibration.c firmware/spikes.c firmware/baseline.c firmware/pulse.c firmware/cleaning.c firmware/hillas.c firmware/derive.c
+# distutils: libraries = firmware
 """The boundary to the firmware's parser, ledger and verdict."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
@@ -11,7 +11,7 @@ from fact_filter.model._estimate cimport CompiledModel
 
 from fact_data.errors import DataError
 
-MALFORMED, START, EVENT, END = FF_MALFORMED, FF_START, FF_EVENT, FF_END
+START, EVENT, END = FF_START, FF_EVENT, FF_END
 
 
 cdef double now_s() noexcept nogil:

@@ -8,6 +8,7 @@ from typing import Any
 
 from fact_filter.daemon.blocks import Block, Kept
 from fact_filter.daemon.spool import Item, Totals
+from fact_filter.link.database import DamagedError
 from fact_filter.link.items import IN_OFF_REGION, SELECTED, Counts, Kind, Label, Report
 
 # A selected event is worth its score, which lies between these two.
@@ -48,11 +49,18 @@ class Books:
         self.run_is_open = False
         self._in_run, self._between_runs = Counts(), Counts()
         if bookmark:
-            self.position = tuple(bookmark["position"])
-            self.label = Label.unpack(bytes.fromhex(text)) if (text := bookmark["label"]) else None
-            self.run_is_open = bookmark["run_is_open"]
-            self._in_run = Counts(*bookmark["in_run"])
-            self._between_runs = Counts(*bookmark["between_runs"])
+            try:
+                self._resume(**bookmark)
+            except (ValueError, TypeError) as error:
+                raise DamagedError(f"the spool's bookmark is damaged: {error}") from None
+
+    def _resume(
+        self, position: list, label: str | None, run_is_open: bool, in_run: list, between_runs: list
+    ) -> None:
+        stream, sequence = position
+        self.position, self.run_is_open = (stream, sequence), run_is_open
+        self.label = Label.unpack(bytes.fromhex(label)) if label else None
+        self._in_run, self._between_runs = Counts(*in_run), Counts(*between_runs)
 
     def bookmark(self) -> dict[str, Any]:
         return {
@@ -94,10 +102,8 @@ class Books:
         if not (self.run_is_open and self.label):
             return []
         self.run_is_open = False
-        said = ", ".join(
-            f"{count} {name}" for name, count in list(self._in_run._asdict().items())[:5]
-        )
-        log.info("run %s ends: %s", self.label.name, said)
+        message = "run %s ends: %d received, %d forwarded, %d rejected, %d invalid, %d lost"
+        log.info(message, self.label.name, *self._in_run[:5])
         return [_report(self.label, self._in_run, totals, flags)]
 
 

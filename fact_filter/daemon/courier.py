@@ -11,9 +11,9 @@ import zmq
 from fact_filter.daemon.blocks import Block, Handover
 from fact_filter.daemon.books import Books, alert_item, latest_counts_only
 from fact_filter.daemon.settings import Settings
-from fact_filter.daemon.spool import FILE_NAME, Item, Spool
+from fact_filter.daemon.spool import Item, Spool, set_aside
 from fact_filter.daemon.uplink import Uplink
-from fact_filter.link.database import DamagedError, explained
+from fact_filter.link.database import DamagedError, explaining
 from fact_filter.status.monitor import Delivery, Monitor
 
 TICK_S = 1.0
@@ -27,16 +27,14 @@ log = logging.getLogger(__name__)
 class Courier(threading.Thread):
     def __init__(self, context: zmq.Context, settings: Settings, monitor: Monitor) -> None:
         super().__init__(name="courier", daemon=True)
-        self._path = settings.state_folder / FILE_NAME
         try:
-            self._spool = Spool(settings.state_folder, settings.spool_limit)
+            self._open_spool(settings)
         except DamagedError as error:
             log.error("%s; it is set aside, and a new spool begins", error)
-            self._set_aside()
-            self._spool = Spool(settings.state_folder, settings.spool_limit)
+            set_aside(settings.state_folder)
+            self._open_spool(settings)
             self._spool.write_error = str(error)
         self._monitor = monitor
-        self.books = Books(self._spool.bookmark, settings.summaries)
         self.uplink = Uplink(context, settings, self._spool)
         self.handover = Handover()
         self.error: Exception | None = None
@@ -46,8 +44,11 @@ class Courier(threading.Thread):
         # What must not be evicted stays in memory for as long as the disk takes nothing.
         self._unwritten: list[Item] = []
         self._calibrations: dict[bytes, Any] = {}
-        self._gone_when_tidied = -1
         self._report()
+
+    def _open_spool(self, settings: Settings) -> None:
+        self._spool = Spool(settings.state_folder, settings.spool_limit)
+        self.books = Books(self._spool.bookmark, settings.summaries)
 
     def finish(self) -> None:
         """Commit what was handed over, go on sending for a few seconds at most, and end."""
@@ -57,11 +58,10 @@ class Courier(threading.Thread):
 
     def run(self) -> None:
         try:
-            self._spool.reserve()
-            while self._step():
-                self._wait()
-        except sqlite3.Error as error:
-            self.error = explained(error, self._path)
+            with explaining(self._spool.path):
+                self._spool.reserve()
+                while self._step():
+                    self._wait()
         except Exception as error:
             self.error = error
         finally:
@@ -69,20 +69,15 @@ class Courier(threading.Thread):
             self.uplink.connection.close()
             self._spool.close()
         if isinstance(self.error, DamagedError):
-            self._set_aside()
-
-    def _set_aside(self) -> None:
-        """A worn SD card must not stop every start until somebody comes by. Nothing is deleted."""
-        stamp = time.strftime("%Y%m%dT%H%M%S")
-        for path in self._path.parent.glob(f"{FILE_NAME}*"):
-            path.rename(path.with_name(f"damaged-{stamp}-{path.name}"))
+            set_aside(self._spool.path.parent)
 
     def _step(self) -> bool:
         deadline = self._deadline  # read first: all blocks are handed over before it is set
         self._commit(self.handover.take())
         try:
             self.uplink.listen()
-            self._tidy()
+            if self.books.label:
+                self._spool.drop_calibrations(keep=[self.books.label.calibration])
         except sqlite3.OperationalError as error:
             self._spool.write_error = str(error)
         now = self.alive_at = time.monotonic()
@@ -104,6 +99,7 @@ class Courier(threading.Thread):
                 items.append(alert_item(block.label, alert))
             items += self.books.enter(block, spool.totals)
             if block.calibration is not None:
+                self._calibrations.pop(block.label.calibration, None)  # the current one is last
                 self._calibrations[block.label.calibration] = block.calibration
         if not items:
             return
@@ -115,15 +111,6 @@ class Courier(threading.Thread):
             self._calibrations = dict(list(self._calibrations.items())[-1:])
         for block in blocks:
             self._monitor.count(block)
-            if block.calibration is not None:
-                self._gone_when_tidied = -1
-
-    def _tidy(self) -> None:
-        """Calibrations may fall out of use when a run begins, and when events leave."""
-        totals = self._spool.totals
-        if self.books.label and self._gone_when_tidied != totals.confirmed + totals.evicted:
-            self._spool.drop_calibrations(current=self.books.label.calibration)
-            self._gone_when_tidied = totals.confirmed + totals.evicted
 
     def _report(self) -> None:
         spool, totals = self._spool, self._spool.totals

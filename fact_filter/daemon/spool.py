@@ -5,19 +5,21 @@ import json
 import os
 import secrets
 import sqlite3
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fact_filter.link.database import explained, open_database, transaction
+from fact_filter.link.database import DamagedError, explaining, open_database, transaction
 from fact_filter.link.items import PART_BYTES, SUMMARY, Kind
 
 FILE_NAME = "spool.sqlite"
 ROW_BYTES = 400  # what an item takes besides its payload
 RESERVED_BYTES = 20_000_000  # taken from the disk at the outset, to go on with when it is full
 JOURNAL_BYTES = 1_000_000
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
 
 _SCHEMA = """
 CREATE TABLE items (number INTEGER PRIMARY KEY, kind, priority, worth, subject, label, payload);
@@ -62,26 +64,35 @@ class Totals:
             self.evicted_summaries += payload_bytes // SUMMARY.itemsize
 
 
+def set_aside(folder: Path) -> None:
+    """A worn SD card must not stop every start until somebody comes by. Nothing is deleted."""
+    stamp = time.strftime("%Y%m%dT%H%M%S")
+    for path in folder.glob(f"{FILE_NAME}*"):
+        path.rename(path.with_name(f"damaged-{stamp}-{path.name}"))
+
+
 class Spool:
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         self.limit_bytes = limit_bytes
         self.write_error: str | None = None  # of the latest `store`, even if evicting cured it
-        self._path = folder / FILE_NAME
-        self._db = open_database(self._path, _SCHEMA, "daemon")
-        try:
+        self.path = folder / FILE_NAME
+        self._db = open_database(self.path, _SCHEMA)
+        with explaining(self.path):
             rows = self._db.execute("SELECT * FROM notes").fetchall()
-        except sqlite3.Error as error:
-            raise explained(error, self._path) from None
-        notes = {name: json.loads(text) for name, text in rows}
-        self.totals = Totals(**notes.get("totals", {"spool_id": secrets.randbits(64)}))
-        self.bookmark: Any = notes.get("bookmark")
+            self._db.execute("SELECT min(number) FROM items")  # so that damage there shows now
+        try:
+            notes = {name: json.loads(text) for name, text in rows}
+            self.totals = Totals(**notes.get("totals", {"spool_id": secrets.randbits(64)}))
+        except (ValueError, TypeError) as error:
+            raise DamagedError(f"{self.path} is damaged: {error}") from None
+        self.bookmark: Any = notes.get("bookmark")  # as it was found
 
     def reserve(self) -> None:
         """Grow the files now, so that others who fill the disk leave us room to work in."""
-        if self._path.stat().st_size >= RESERVED_BYTES:
+        if self.path.stat().st_size >= RESERVED_BYTES:
             return
         with suppress(sqlite3.OperationalError, OSError):
-            with Path(f"{self._path}-journal").open("ab") as journal:
+            with Path(f"{self.path}-journal").open("ab") as journal:
                 os.posix_fallocate(journal.fileno(), 0, JOURNAL_BYTES)
             with transaction(self._db):
                 self._db.execute("INSERT INTO notes VALUES ('', zeroblob(?))", (RESERVED_BYTES,))
@@ -106,13 +117,15 @@ class Spool:
         # On a full disk the spool cannot grow: its present size is the limit, less some slack.
         for limit in self.limit_bytes, *(self.totals.bytes - slack for slack in (0, 2**18, 2**22)):
             try:
+                if wanted:  # the last run's calibration should go before anything of worth
+                    self.drop_calibrations({*calibrations, *(item.subject for item in items)})
                 excess = self.totals.bytes + needed - min(limit, self.limit_bytes)
                 refused = self._make_room(excess, items, pinned)
                 self._insert(items, refused, bookmark, wanted)
                 return True
             except sqlite3.OperationalError as error:
                 self.write_error = str(error)
-                if error.sqlite_errorname not in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+                if getattr(error, "sqlite_errorname", None) not in _NO_ROOM:
                     break
         for item in items:
             if item.worth is not None:
@@ -125,14 +138,16 @@ class Spool:
             for number in numbers:
                 totals.confirmed += self._delete(number, totals) == Kind.EVENT
 
-    def drop_calibrations(self, current: bytes) -> None:
-        """Forget those that neither the current run nor any event in the spool needs."""
-        query = """SELECT digest, sum(length(data)) FROM parts WHERE digest != ?
-                   AND NOT EXISTS (SELECT 1 FROM items WHERE subject = digest) GROUP BY digest"""
-        for digest, size in self._db.execute(query, (current,)).fetchall():
-            with self._changing() as totals:
-                self._db.execute("DELETE FROM parts WHERE digest = ?", (digest,))
-                totals.bytes -= size
+    def drop_calibrations(self, keep: Collection[bytes | None]) -> None:
+        """Forget those that no event in the spool needs, except for the digests in `keep`."""
+        unused = """SELECT digest FROM (SELECT DISTINCT digest FROM parts)
+                    WHERE NOT EXISTS (SELECT 1 FROM items WHERE subject = digest)"""
+        size = "SELECT total(length(data)) FROM parts WHERE digest = ?"
+        for (digest,) in self._db.execute(unused).fetchall():
+            if digest not in keep:
+                with self._changing() as totals:
+                    totals.bytes -= int(self._db.execute(size, (digest,)).fetchone()[0])
+                    self._db.execute("DELETE FROM parts WHERE digest = ?", (digest,))
 
     def waiting(self, most: int) -> list[tuple[int, Kind]]:
         """Numbers and kinds of the first items, in the order of sending."""
@@ -226,7 +241,6 @@ class Spool:
                 else:
                     self._append(item, totals)
             self._note("bookmark", bookmark)
-        self.bookmark = bookmark
 
     def _append(self, item: Item, totals: Totals) -> None:
         if item.kind != Kind.EVENT and item.subject:

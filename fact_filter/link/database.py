@@ -8,22 +8,36 @@ from pathlib import Path
 from fact_data.errors import DataError
 
 FORMAT_VERSION = 1
+# Our statements are fixed, so even a plain error or a broken constraint means that the file has
+# changed. Text that is not UTF-8 is Python's own complaint, and has no code.
+_SIGNS_OF_DAMAGE = (
+    *(sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB),
+    *(sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT),
+)
 
 
 class DamagedError(DataError):
     """The file is no longer a sound database."""
 
 
-def explained(error: sqlite3.Error, path: Path) -> Exception:
-    if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return DamagedError(f"{path} is damaged: {error}")
-    return OSError(f"cannot use {path}: {error}")
-
-
-def open_database(path: Path, schema: str, owner: str) -> sqlite3.Connection:
-    """Open or create the file and lock it. `owner` names the program, for messages."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors into a DamagedError or an OSError that names the file."""
     try:
+        yield
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code in _SIGNS_OF_DAMAGE:
+            raise DamagedError(f"{path} is damaged: {error}") from None
+        if code == sqlite3.SQLITE_BUSY:
+            raise BlockingIOError(f"another process is using {path.parent}") from None
+        raise OSError(f"cannot use {path}: {error}") from None
+
+
+def open_database(path: Path, schema: str) -> sqlite3.Connection:
+    """Open or create the file and lock it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with explaining(path):
         # One thread opens it and another works on it, never both at once.
         database = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
         # Unlike a write-ahead log, a rollback journal writes new blobs only once; and one that is
@@ -37,10 +51,6 @@ def open_database(path: Path, schema: str, owner: str) -> sqlite3.Connection:
             database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT_VERSION}; END")
         elif version != FORMAT_VERSION:
             raise DataError(f"{path} has format version {version}; we read {FORMAT_VERSION}")
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise BlockingIOError(f"another {owner} is using {path.parent}") from None
-        raise explained(error, path) from None
     return database
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 
 from fact_data import wire
 from fact_data.camera import N_CELLS
@@ -10,6 +11,7 @@ from fact_filter.link.items import START_CELL_BYTES, SUMMARY, Envelope, Kind, La
 from fact_filter.receiver.journal import Arrival
 
 MAX_ALERT_BYTES = 4096
+MAX_ALERT_BRACKETS = 64  # Python reads deeper JSON than it can write again
 
 
 def admit(envelope: Envelope, frames: list[bytes]) -> Arrival:
@@ -17,9 +19,7 @@ def admit(envelope: Envelope, frames: list[bytes]) -> Arrival:
     if len(frames) != 2:
         raise DataError(f"an item has {len(frames) + 1} frames, not 3")
     label, payload = Label.unpack(frames[0]), frames[1]
-    if not all(
-        map(math.isfinite, (label.threshold, label.source_threshold, label.source_radius_mm))
-    ):
+    if not math.isfinite(label.threshold + label.source_threshold + label.source_radius_mm):
         raise DataError("an item's cuts are not finite")
     if envelope.kind == Kind.EVENT:
         size = SUMMARY.itemsize + START_CELL_BYTES + wire.event_bytes(label.n_samples)
@@ -38,9 +38,12 @@ def admit(envelope: Envelope, frames: list[bytes]) -> Arrival:
 
 
 def _check_alert(payload: bytes) -> None:
-    try:
-        if len(payload) <= MAX_ALERT_BYTES and isinstance(json.loads(payload), dict):
-            return
-    except (ValueError, RecursionError):
-        pass
-    raise DataError(f"an alert is not a JSON object of at most {MAX_ALERT_BYTES} bytes")
+    brackets = payload.count(b"[") + payload.count(b"{")
+    if len(payload) <= MAX_ALERT_BYTES and brackets <= MAX_ALERT_BRACKETS:
+        with suppress(ValueError):
+            if isinstance(json.loads(payload), dict):
+                return
+    raise DataError(
+        f"an alert is not a JSON object of at most {MAX_ALERT_BYTES} bytes "
+        f"and {MAX_ALERT_BRACKETS} opening brackets"
+    )

@@ -42,7 +42,7 @@ class Batch(NamedTuple):
 class Journal:
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
-        self._db = open_database(self._path, _SCHEMA, "receiver")
+        self._db = open_database(self._path, _SCHEMA)
 
     def add(self, arrivals: Iterable[Arrival]) -> list[Arrival]:
         """Commit those that were never seen before, and return them."""

@@ -8,6 +8,8 @@ from typing import Any
 from fact_data.errors import DataError
 from fact_data.tables import Table, concatenate, read_table, table_attributes
 
+MAX_FILE_ROWS = 2**23  # ten times what the receiver puts in one file
+
 
 def summary_files(folder: str | PathLike[str]) -> list[Path]:
     """In a receiver's folder, one run's, or any above them; by night and run."""
@@ -26,7 +28,10 @@ def iter_summaries(
 ) -> Iterator[tuple[dict[str, Any], Table]]:
     """Each file's attributes and rows."""
     for path in summary_files(folder):
-        yield table_attributes(path), read_table(path, columns)
+        yield (
+            table_attributes(path),
+            read_table(path, columns, numeric=True, max_rows=MAX_FILE_ROWS),
+        )
 
 
 def read_summaries(folder: str | PathLike[str], columns: Sequence[str] | None = None) -> Table:

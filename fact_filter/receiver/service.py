@@ -12,7 +12,7 @@ import zmq
 
 from fact_data.errors import DataError
 from fact_data.publish import publish
-from fact_filter.link.database import explained
+from fact_filter.link.database import explaining
 from fact_filter.link.items import LAST, SUMMARY, Envelope, Kind, Report, unpack_part
 from fact_filter.link.keys import require_keys
 from fact_filter.link.process import start_logging, stop_request
@@ -33,12 +33,8 @@ log = logging.getLogger(__name__)
 
 class Receiver:
     def __init__(self, socket: zmq.Socket, folder: Path, journal: Journal, period_s: float) -> None:
-        self._socket, self._folder, self._journal, self._period_s = (
-            socket,
-            folder,
-            journal,
-            period_s,
-        )
+        self._socket, self._folder, self._journal = socket, folder, journal
+        self._period_s = period_s
         self._calibrations = Calibrations(folder / "calibrations")
         self._publisher = Publisher(folder, journal, self._calibrations)
         self._publish_at = 0.0  # at once: an earlier life may have left items
@@ -166,15 +162,16 @@ def serve(
     start_logging()
     stop = stop_request()
     require_keys(endpoint, keys)
-    try:
-        # The journal's lock comes first: binding an ipc path takes it from whoever has it.
-        with closing(Journal(folder)) as journal, listen(endpoint, keys) as listener:
-            receiver = Receiver(listener.socket, folder, journal, period_s)
-            log.info("listening on %s, writing to %s", endpoint, folder)
-            while not stop.is_set() and not (once and receiver.finished):
-                receiver.step()
-                listener.log_news()
-            receiver.publish_all()
-    except sqlite3.Error as error:
-        raise explained(error, folder / FILE_NAME) from None
+    # The journal's lock comes first: binding an ipc path takes it from whoever has it.
+    with (
+        explaining(folder / FILE_NAME),
+        closing(Journal(folder)) as journal,
+        listen(endpoint, keys) as listener,
+    ):
+        receiver = Receiver(listener.socket, folder, journal, period_s)
+        log.info("listening on %s, writing to %s", endpoint, folder)
+        while not stop.is_set() and not (once and receiver.finished):
+            receiver.step()
+            listener.log_news()
+        receiver.publish_all()
     return dict(receiver.figures)

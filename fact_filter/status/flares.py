@@ -1,6 +1,5 @@
 """Feed the flare detector with each block's on and off counts."""
 
-import logging
 from dataclasses import asdict
 from typing import Any
 
@@ -14,8 +13,6 @@ from fact_filter.model.regions import SOURCE, regions_apart
 CRAB_TRIGGERS_PER_HOUR = 288
 # At most this many events are fed at once, so that a fast replay is followed as closely as the sky.
 STRIDE = 256
-
-log = logging.getLogger(__name__)
 
 
 def with_off_regions(block: Block) -> np.ndarray:
@@ -37,16 +34,14 @@ def crab_per_hour(model: Model) -> float:
 class FlareWatch:
     def __init__(self, steady_per_hour: float | None) -> None:
         self._steady_per_hour = steady_per_hour
-        self._subject: tuple[str, bytes] | None = None
+        self._subject = ("", b"")  # the source's name and the model's digest
         self._detector = FlareDetector(0)
         self.alerts = self.on = self.off = 0
 
     @property
     def active(self) -> dict[str, Any] | None:
         flare = self._detector.active
-        return (
-            {"source_name": self._subject[0], **asdict(flare)} if flare and self._subject else None
-        )
+        return {"source_name": self._subject[0], **asdict(flare)} if flare else None
 
     def watch(self, block: Block) -> dict[str, Any] | None:
         """Returns an alert if a flare begins in this block."""

@@ -56,11 +56,8 @@ class Monitor:
         self.flares = FlareWatch(settings.steady_rate_per_hour)
         self.kept: deque[Kept] = deque(maxlen=SHOWN_EVENTS)
         self._settings, self._lock = settings, threading.Lock()
-        self._selection, self._latencies, self._counts = (
-            SelectionWatch(model),
-            Latencies(),
-            Counts(),
-        )
+        self._selection = SelectionWatch(model)
+        self._latencies, self._counts = Latencies(), Counts()
         self._label: Label | None = None
         self._started = self._heard_at = self._linked_at = time.monotonic()
         self._first_s, self._last_s = math.inf, 0.0
@@ -154,11 +151,10 @@ class Monitor:
         if len(recent) < 2:
             return {"events_per_second": 0.0, "megabytes_per_second": 0.0}
         (begin, before), (end, after) = recent[0], recent[-1]
+        megabytes = (after.sample_bytes - before.sample_bytes) / 1e6
         return {
             "events_per_second": (after.received - before.received) / (end - begin),
-            "megabytes_per_second": (after.sample_bytes - before.sample_bytes)
-            / 1e6
-            / (end - begin),
+            "megabytes_per_second": megabytes / (end - begin),
         }
 
     def snapshot(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Does the selection behave as it did in training? The kept fraction, and the sky's brightness."""
 
 import math
+import statistics
 from collections import deque
 
 import numpy as np
@@ -62,9 +63,7 @@ class SelectionWatch:
 
     @property
     def sky_variance_pe2(self) -> float | None:
-        return (
-            sorted(self._sky)[len(self._sky) // 2] if len(self._sky) >= LEAST_SKY_EVENTS else None
-        )
+        return statistics.median_high(self._sky) if len(self._sky) >= LEAST_SKY_EVENTS else None
 
     def kept_fraction_alarm(self) -> str | None:
         seen, expected = self._seen, self._expected

@@ -17,6 +17,7 @@ from fact_filter.daemon.blocks import Kept
 from fact_filter.status.client import ADDRESS_FILE
 from fact_filter.status.monitor import Monitor
 
+MAX_CONNECTIONS = 16  # each takes a thread; any more are closed at once
 _FILES = {
     "/": ("page.html", "text/html; charset=utf-8"),
     "/page.js": ("page.js", "text/javascript; charset=utf-8"),
@@ -41,6 +42,10 @@ class _Handler(BaseHTTPRequestHandler):
     server: "_Server"
     timeout = 10
 
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the client has hung up
+            super().handle()
+
     def do_GET(self) -> None:
         monitor, path = self.server.monitor, self.path.partition("?")[0]
         # A foreign name means that some web page has pointed its own domain at this machine.
@@ -58,11 +63,18 @@ class _Handler(BaseHTTPRequestHandler):
             x_mm, y_mm = camera.X_MM.tolist(), camera.Y_MM.tolist()
             self._send_json({"x_mm": x_mm, "y_mm": y_mm, "pitch_mm": camera.PITCH_MM})
         elif path == "/metrics":
-            from fact_filter.status.metrics import render
-
-            self._send(render(monitor.snapshot()), "text/plain; version=0.0.4; charset=utf-8")
+            self._send_metrics()
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _send_metrics(self) -> None:
+        try:
+            from fact_filter.status.metrics import render
+        except ImportError:
+            self.send_error(HTTPStatus.NOT_IMPLEMENTED, "Install prometheus-client for metrics")
+            return
+        text = render(self.server.monitor.snapshot())
+        self._send(text, "text/plain; version=0.0.4; charset=utf-8")
 
     def _send_json(self, value: Any) -> None:
         self._send(json.dumps(value).encode(), "application/json")
@@ -73,9 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Security-Policy", "default-src 'self'; img-src data:")
         self.send_header("Cache-Control", "no-store")
-        with suppress(ConnectionError):
-            self.end_headers()
-            self.wfile.write(body)
+        self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         log.debug(format, *args)
@@ -84,8 +95,20 @@ class _Handler(BaseHTTPRequestHandler):
 # Not HTTPServer, which looks its own name up and so may hang at a site whose link is down.
 class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
-    monitor: Monitor
-    state: str
+    request_queue_size = MAX_CONNECTIONS
+
+    def __init__(self, port: int, monitor: Monitor, state_folder: Path) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.monitor, self.state = monitor, str(state_folder.resolve())
+        self._served: set[Any] = set()
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        self._served.add(request)
+        return len(self._served) <= MAX_CONNECTIONS
+
+    def shutdown_request(self, request: Any) -> None:
+        self._served.discard(request)
+        super().shutdown_request(request)
 
 
 class StatusServer:
@@ -93,11 +116,10 @@ class StatusServer:
 
     def __init__(self, monitor: Monitor, port: int, state_folder: Path) -> None:
         try:
-            self._server = _Server(("127.0.0.1", port), _Handler)
+            self._server = _Server(port, monitor, state_folder)
         except OSError as error:
             log.warning("status port %d: %s; taking a free one", port, error.strerror)
-            self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.monitor, self._server.state = monitor, str(state_folder.resolve())
+            self._server = _Server(0, monitor, state_folder)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}/"
         self._address_file = state_folder / ADDRESS_FILE
         with suppress(OSError):  # a full disk is no reason not to filter

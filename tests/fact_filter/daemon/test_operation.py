@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from bench.rig import wait_for
+from bench.waiting import wait_for
 from fact_data.source_track import write_track
 from fact_filter.link.items import Kind
 from fact_filter.model import SourceCuts
@@ -77,7 +77,7 @@ def test_status_metrics_and_systemd(site, cli, monkeypatch):
     options = "--status-port", busy.getsockname()[1], "--threshold", 0, "--timeout-s", 0.2
     daemon = site.start("run", site.model, *links, *options, "--backlog-s", 0.5)
     assert [systemd.recv(100), systemd.recv(100)] == [b"READY=1", b"WATCHDOG=1"]
-    assert "another daemon" in cli.error("run", site.model, *links)
+    assert "another process is using" in cli.error("run", site.model, *links)
 
     (site.state,) = (site.folder / "home" / "fact-filter").iterdir()
     site.camera()([*messages(some_events(3)), [b"noise"]])
@@ -89,11 +89,8 @@ def test_status_metrics_and_systemd(site, cli, monkeypatch):
     assert values["fact_filter_received_events_total",] == 4
     assert values["fact_filter_pending_events",] == 3
     assert (values["fact_filter_alarm", "uplink"], values["fact_filter_alarm", "lost"]) == (1, 0)
-    assert [event["event_num"] for event in json.loads(fetch(status, "/events.json")[1])] == [
-        3,
-        2,
-        1,
-    ]
+    pictures = json.loads(fetch(status, "/events.json")[1])
+    assert [picture["event_num"] for picture in pictures] == [3, 2, 1]
     assert fetch(status, "/status.json", Host="elsewhere.invalid")[0] == 403
     assert fetch(status, "/server.py")[0] == 404
     assert daemon.stop()["pending"] == 3

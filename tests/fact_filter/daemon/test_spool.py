@@ -83,6 +83,7 @@ class SpoolMachine(RuleBasedStateMachine):
         self.spool.close()
         self.folder, self.spool = copy, Spool(copy, LIMIT)
         assert self.spool.totals.spool_id == spool_id or self.next_number == 1
+        assert self.spool.bookmark == self.bookmark
 
     @staticmethod
     def size(items):
@@ -94,7 +95,6 @@ class SpoolMachine(RuleBasedStateMachine):
         assert self.spool.waiting(1000) == [(number, self.held[number].kind) for number in order]
         assert all(self.spool.read(number) == item[-2:] for number, item in self.held.items())
         assert self.spool.floor == min(self.held, default=self.next_number)
-        assert self.spool.bookmark == self.bookmark
 
     @invariant()
     def accounts_for_every_event(self):
@@ -118,7 +118,7 @@ def test_on_a_full_disk_the_least_worth_makes_room(tmp_path):
     assert "full" in spool.write_error
     worths = [worth for (worth,) in spool._db.execute("SELECT worth FROM items")]
     assert worths[-6:] == [0.3, 0.7, 2.0, 0.9, 0.8, None] and -1.0 not in worths
-    assert (spool.totals.forwarded, spool.totals.pending, spool.bookmark) == (8, len(worths) - 2, 1)
+    assert (spool.totals.forwarded, spool.totals.pending) == (8, len(worths) - 2)
 
     spool._db.execute("PRAGMA max_page_count = 1000000")
     assert spool.store(poor, 2, {}) and spool.write_error is None
@@ -136,11 +136,19 @@ def test_a_disk_that_takes_nothing_costs_only_what_is_new(tmp_path):
 def test_a_calibration_stays_while_an_event_or_the_run_needs_it(tmp_path):
     spool, data = Spool(tmp_path, 10**9), bytes(range(256)) * 5000
     spool.store([event(0.5, digest=b"old")], 0, {b"old": data, b"new": data})
-    spool.drop_calibrations(current=b"new")
+    spool.drop_calibrations(keep=[b"new"])
     assert spool.part(b"old", 0) + spool.part(b"old", PART_BYTES) == data
     spool.confirm([1])
-    spool.drop_calibrations(current=b"new")
+    spool.drop_calibrations(keep=[b"new"])
     assert (spool.part(b"old", 0), spool.totals.bytes) == (b"", len(data))
+
+
+def test_a_calibration_out_of_use_makes_room_before_any_item(tmp_path):
+    spool, data = Spool(tmp_path, LIMIT), bytes(LIMIT * 2 // 3)
+    spool.store([summaries(10)], 0, {b"old": data})
+    spool.store([event(0.5, digest=b"new")], 1, {b"new": data})
+    assert [kind for _, kind in spool.waiting(9)] == [Kind.EVENT, Kind.SUMMARIES]
+    assert spool.part(b"old", 0) == b"" and spool.totals.bytes <= LIMIT
 
 
 def test_a_damaged_or_newer_spool_is_refused(tmp_path):

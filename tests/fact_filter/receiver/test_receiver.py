@@ -157,9 +157,10 @@ def test_counts_of_a_run_that_two_spools_saw(link):
         (Kind.EVENT, event(1)[:-2]),
         (Kind.SUMMARIES, summaries(1) + b"x"),
         (Kind.END, b""),
-        (Kind.ALERT, b"[" * 4000),
+        (Kind.ALERT, b'{"a":' + b"[" * 900 + b"]" * 900 + b"}"),
+        (Kind.ALERT, b'{"a": "' + b"x" * 5000 + b'"}'),
     ],
-    ids=["event", "summaries", "end", "alert"],
+    ids=["event", "summaries", "end", "deep alert", "long alert"],
 )
 def test_an_unreadable_item_is_set_aside(link, kind, payload):
     assert link.send(kind, 1, payload) == [(Kind.CONFIRM, 1)]
