@@ -13,11 +13,9 @@ from fact_filter.analysis.statistics import ALPHA, chance_of_excess
 
 STEP_S = 20.0
 # Each window's length in steps, and the chance probability below which it raises an alert.
-# Ten minutes get most of the allowance of false alerts: that is what a rise to 5 Crab needs.
+# Together they give a false alert in under 1% of 8-hour nights, as bench/source.py measures.
+# Ten minutes get most of that allowance: it is what a rise to 5 Crab needs.
 WINDOWS = {6: 1e-7, 15: 5e-7, 30: 1.5e-5, 60: 2e-6, 180: 3e-6}
-#: At most this share of 8-hour nights has a false alert, all windows and steps included, if the
-#: source is no brighter than its steady rate. Measured by bench/source.py.
-FALSE_ALERTS_PER_NIGHT = 0.01
 # After an alert, there is no other until every window is this ordinary again.
 CALM_CHANCE = 0.01
 # Windows do not reach across a longer pause, or jump, of the camera's clock.
@@ -110,13 +108,5 @@ class FlareDetector:
         if chance > CALM_CHANCE:
             return None
         excess_per_hour = (on - ALPHA * off) / hours
-        return Flare(
-            then.time_ns,
-            now.time_ns,
-            hours * 3600,
-            on,
-            off,
-            excess_per_hour,
-            self.steady_per_hour,
-            chance,
-        )
+        window = then.time_ns, now.time_ns, hours * 3600
+        return Flare(*window, on, off, excess_per_hour, self.steady_per_hour, chance)

@@ -32,16 +32,18 @@ def _bin_numbers(minutes: np.ndarray, bin_minutes: int) -> np.ndarray:
     return (minutes - _NOON_MINUTES) // bin_minutes
 
 
+def _count_bins(minutes: np.ndarray, bin_minutes: int) -> int:
+    return len(np.unique(_bin_numbers(minutes, bin_minutes)))
+
+
 def _choose_width(minutes: np.ndarray) -> int:
     """FACT's usual 20 minutes; less for a short observation, and more for many nights."""
-    return next(
-        (
-            width
-            for width in BIN_MINUTES
-            if len(np.unique(_bin_numbers(minutes, width))) <= (12 if width < 20 else 150)
-        ),
-        BIN_MINUTES[-1],
-    )
+    for width in BIN_MINUTES:
+        if _count_bins(minutes, width) <= (12 if width < 20 else 150):
+            return width
+    while _count_bins(minutes, width) > MAX_BINS:
+        width *= 2
+    return width
 
 
 def flag_clouds(counts: np.ndarray) -> np.ndarray:
@@ -62,7 +64,7 @@ def flag_clouds(counts: np.ndarray) -> np.ndarray:
 def light_curve(minutes: np.ndarray, counts: np.ndarray, bin_minutes: int | None) -> LightCurve:
     width = bin_minutes or _choose_width(minutes)
     numbers, groups = np.unique(_bin_numbers(minutes, width), return_inverse=True)
-    if bin_minutes and len(numbers) > MAX_BINS:
+    if len(numbers) > MAX_BINS:
         raise ValueError(f"{len(numbers)} bins are over the limit of {MAX_BINS}; make them longer")
     sums = add_up(counts, groups, len(numbers))
     live = sums["live_time_s"] > 0

@@ -28,10 +28,8 @@ def _theta2(axes: Axes, source: Figures) -> None:
 
 
 def _sky_map(axes: Axes, source: Figures) -> None:
-    significance, reach = (
-        np.array(source["sky_map"]["significance"]),
-        source["sky_map"]["reach_deg"],
-    )
+    sky = source["sky_map"]
+    significance, reach = np.array(sky["significance"]), sky["reach_deg"]
     scale = max(significance.max(), 5)
     image = axes.imshow(
         significance,
@@ -41,7 +39,7 @@ def _sky_map(axes: Axes, source: Figures) -> None:
         vmin=-scale,
         vmax=scale,
     )
-    axes.add_patch(Circle((0, 0), source["sky_map"]["radius_deg"], fill=False, lw=0.8))
+    axes.add_patch(Circle((0, 0), sky["radius_deg"], fill=False, lw=0.8))
     axes.set(xlabel="east of the source (deg)", ylabel="north (deg)", xlim=(reach, -reach))
     axes.figure.colorbar(image, label=r"significance ($\sigma$)", shrink=0.85)
 

@@ -23,6 +23,20 @@ def _excess(figures: Figures) -> str | None:
     return f"{figures['excess_per_hour']:,.1f} ± {figures['excess_per_hour_error']:,.1f}"
 
 
+def _run_cells(run: Figures) -> Figures:
+    return {
+        "Night": str(run["night"]),
+        "Run": str(run["run_id"]),
+        "Start (UTC)": run["start"].rstrip("Z").replace("T", " "),
+        "Live time": _duration(run["live_time_s"]),
+        "Zenith (deg)": run["zenith_deg"],
+        "On": run["on"],
+        "Off": run["off"],
+        "Excess per hour": _excess(run),
+        "Significance": f"{run['significance']:.1f}",
+    }
+
+
 def _add_source(page: Page, source: Figures) -> None:
     page.heading(source["source"] + (" (simulated)" if source["simulated"] else ""))
     page.headline(
@@ -61,34 +75,8 @@ def _add_source(page: Page, source: Figures) -> None:
             "The dashed line is the mean, yellow marks clouds, and grey lines mark gaps in time.",
         )
     page.heading("Runs", 3)
-    page.table(
-        [
-            "Night",
-            "Run",
-            "Start (UTC)",
-            "Live time",
-            "Zenith (deg)",
-            "On",
-            "Off",
-            "Excess per hour",
-            "Significance",
-        ],
-        (
-            [
-                str(run["night"]),
-                str(run["run_id"]),
-                run["start"].rstrip("Z").replace("T", " "),
-                _duration(run["live_time_s"]),
-                run["zenith_deg"],
-                run["on"],
-                run["off"],
-                _excess(run),
-                f"{run['significance']:.1f}",
-            ]
-            for run in source["runs"]
-        ),
-        figures=True,
-    )
+    rows = [_run_cells(run) for run in source["runs"]]
+    page.table(list(rows[0]), [list(row.values()) for row in rows], figures=True)
 
 
 def analysis_page(figures: Figures) -> Page:

@@ -1,4 +1,4 @@
-"""Gather tables of summaries by source and run. Memory grows with minutes, not with events."""
+"""Gather tables of summaries by source and run. Of the rows, only some times are kept."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,6 +15,8 @@ from fact_filter.analysis.statistics import OFF_REGIONS
 from fact_filter.model.regions import DIRECTION, SOURCE
 
 THETA2_EDGES_DEG2 = np.linspace(0, 0.2, 21)
+MAX_SOURCES = 200  # each takes a second to draw
+MAX_MINUTES = 2**21  # four years of observing without a pause
 
 RunKey = tuple[int, int]  # night and run id
 
@@ -80,7 +82,7 @@ def gather(
     """`track`, if given, replaces the source positions that were recorded."""
     sources: dict[tuple[str, bool], Source] = {}
     repeats, unused_s, repeated_s = _Repeats(), 0.0, 0.0
-    rows, has_source, lacks_direction = 0, False, False
+    rows, minutes, has_source, lacks_direction = 0, 0, False, False
     for attributes, table in summaries:
         if track is not None:
             table = table | dict(
@@ -105,6 +107,12 @@ def gather(
             name = str(attributes.get("source_name", "")) or "Unnamed source"
             key = name, bool(attributes.get("simulated"))
             sources.setdefault(key, Source(*key)).add(run, run_cuts, selection)
+            minutes += len(selection.minutes)
+        if len(sources) > MAX_SOURCES or minutes > MAX_MINUTES:
+            raise DataError(
+                f"the summaries are over the limit of {MAX_SOURCES} sources or {MAX_MINUTES} "
+                "minutes by the camera's clock; analyse fewer runs at once"
+            )
 
     if not rows:
         raise DataError("there are no summaries")

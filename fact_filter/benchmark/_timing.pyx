@@ -1,4 +1,5 @@
-# distutils: sources = fact_filter/benchmark/stages.c firmware/calibration.c firmware/spikes.c firmware/baseline.c firmware/pulse.c firmware/cleaning.c firmware/hillas.c firmware/derive.c firmware/estimate.c
+# distutils: sources = fact_filter/benchmark/stages.c
+# distutils: libraries = firmware
 # cython: boundscheck=False, wraparound=False
 """Loops over events and rows without the interpreter, which would be timed with them."""
 

@@ -1,7 +1,6 @@
 """Describe this machine."""
 
 import platform
-import re
 from pathlib import Path
 
 import joblib
@@ -10,14 +9,13 @@ import psutil
 from fact_filter.benchmark._timing import COMPILER
 from fact_filter.benchmark.report import Machine
 from treeframe.cpu import instruction_sets
+from treeframe.targets import cpu_name
 
 
-def cpu_name(cpuinfo: str) -> str | None:
-    """A Pi names its board as `Model`, x86 its CPU as `model name`, and PowerPC as `cpu`."""
-    for key in "Model", "model name", "cpu":
-        if found := re.search(rf"^{key}\s*:(.+)", cpuinfo, re.MULTILINE):
-            return " ".join(found[1].split())
-    return None
+def _cpu_or_board() -> str:
+    """A board's firmware has a better name for it than an ARM or PowerPC core has for itself."""
+    board = Path("/proc/device-tree/model")
+    return board.read_text().rstrip("\0") if board.exists() else cpu_name()
 
 
 def _is_emulated() -> bool:
@@ -27,12 +25,11 @@ def _is_emulated() -> bool:
 
 
 def this_machine(name: str | None = None) -> Machine:
-    cpuinfo = Path("/proc/cpuinfo")
     return Machine(
         name=(name or platform.node())[:100],
         architecture=platform.machine(),
         emulated=_is_emulated(),
-        cpu=cpu_name(cpuinfo.read_text()) if cpuinfo.exists() else None,
+        cpu=_cpu_or_board()[:200],
         cores=joblib.cpu_count(),  # those that a container lets us use
         memory_mb=round(psutil.virtual_memory().total / 1e6),
         system=f"{platform.system()} {platform.release()}, Python {platform.python_version()}",

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from fact_data import PEDESTAL, PHYSICS, Event, Run, source_track
@@ -30,7 +31,7 @@ class EventView:
     source_mm: tuple[float, float]
 
     @classmethod
-    def of(cls, event: Event, run: Run, chain: Chain, note: str = "") -> Self:
+    def of(cls, event: Event, run: Run, chain: Chain) -> Self:
         image = chain.image(event)
         brightest = np.argsort(-image.charge_pe)[:_TRACES]
         traces = run.calibration.millivolts(event.samples, event.start_cells, brightest)
@@ -45,27 +46,22 @@ class EventView:
             event.trigger_type, f"trigger type {event.trigger_type}"
         )
         size = image.features[FEATURES.index("size")]
-        parts = [
-            f"Event {event.number}",
-            kind,
-            f"{size:.0f} p.e." if size > 0 else "no image",
-            note,
-        ]
-        return cls(
-            ", ".join(filter(None, parts)),
-            image,
-            dict(zip(brightest.tolist(), traces, strict=True)),
-            source,
-        )
+        parts = f"Event {event.number}", kind, f"{size:.0f} p.e." if size > 0 else "no image"
+        traces_mv = dict(zip(brightest.tolist(), traces, strict=True))
+        return cls(", ".join(filter(None, parts)), image, traces_mv, source)
+
+
+def _add_scale(axes: Axes, pixels: PolyCollection) -> Axes:
+    scale = axes.figure.colorbar(pixels, cax=axes.inset_axes((1.0, 0.15, 0.03, 0.7))).ax
+    scale.tick_params(labelsize=8)
+    return scale
 
 
 def _draw_image(axes: Axes, view: EventView) -> None:
     pixels = camera.draw_charge(axes, view.image)
     axes.plot(*view.source_mm, "+", color=camera.SOURCE, markersize=9)
     axes.set_title(literal(view.title), fontsize=10)
-    bar = axes.figure.colorbar(pixels, cax=axes.inset_axes((1.0, 0.15, 0.03, 0.7)))
-    bar.ax.set_title("p.e.", fontsize=8)
-    bar.ax.tick_params(labelsize=8)
+    _add_scale(axes, pixels).set_title("p.e.", fontsize=8)
 
 
 def event_grid(views: Sequence[EventView], title: str) -> Figure:
@@ -99,9 +95,7 @@ def event_details(views: Sequence[EventView], title: str) -> Figure:
     for view, (charge, arrival, waveforms) in zip(views, rows, strict=True):
         _draw_image(charge, view)
         times = camera.draw_arrival(arrival, view.image)
-        figure.colorbar(times, cax=arrival.inset_axes((1.0, 0.15, 0.03, 0.7))).ax.tick_params(
-            labelsize=8
-        )
+        _add_scale(arrival, times)
         arrival.set_title("Arrival time in samples, after cleaning", fontsize=10)
         for pixel, trace in view.traces_mv.items():
             waveforms.plot(trace, lw=0.9, label=f"CHID {pixel}")

@@ -81,12 +81,8 @@ class Page:
         ]
 
         def line(tag: str, cells: Sequence[Any]) -> str:
-            pairs = zip(styles, cells, strict=True)
-            return (
-                "<tr>"
-                + "".join(f"<{tag}{s}>{escape(format_value(c))}</{tag}>" for s, c in pairs)
-                + "</tr>"
-            )
+            pairs = zip(styles, (escape(format_value(cell)) for cell in cells), strict=True)
+            return f"<tr>{''.join(f'<{tag}{style}>{text}</{tag}>' for style, text in pairs)}</tr>"
 
         lines = "\n".join([line("th", header), *(line("td", row) for row in body)])
         self._parts.append(f'<div class="wide"><table>\n{lines}\n</table></div>')

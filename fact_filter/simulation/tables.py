@@ -48,8 +48,8 @@ def simulate_chunks(
     `jobs` is the number of cores, or 0 for all; `cluster` is the address of a Ray cluster to use
     instead of this machine. `progress` is called with the length of each chunk.
     """
-    if events < 1:
-        raise ValueError(f"the number of events must be at least 1, not {events}")
+    if not 1 <= events < 2**32 - start:
+        raise ValueError(f"the number of events must be at least 1 and below 2^32, not {events}")
     end, site = start + events, site or Site()
     tasks = (
         (particle, first, min(TASK_EVENTS, end - first), seed, site, cleaning)

@@ -8,6 +8,7 @@ from fact_data.camera import MM_PER_DEG
 from fact_data.tables import write_table
 from fact_filter.analysis import report, sky_map
 from fact_filter.analysis.counting import Cuts
+from fact_filter.analysis.light_curve import MAX_BINS
 from fact_filter.analysis.results import results
 from fact_filter.analysis.sources import gather
 from tests.fact_filter.analysis.summaries import (
@@ -170,3 +171,25 @@ def test_the_command_writes_page_and_json_and_replaces_only_its_own(cli, tmp_pat
 
     (tmp_path / "analysis/report.json").write_text("mine")
     assert "--force" in cli.error("analyze", tmp_path)
+
+
+def test_a_clock_gone_wild_gives_a_light_curve_of_bounded_length():
+    table = observation(10)
+    days = np.arange(len(table["time_ns"]))
+    (source,) = analyse((attributes(), table | {"time_ns": days * 86_400 * 10**9}))["sources"]
+    assert MAX_BINS / 2 < len(source["light_curve"]) <= MAX_BINS < len(days)
+    assert sum(point["on"] for point in source["light_curve"]) == source["on"]
+
+
+@pytest.mark.parametrize("limit", ["MAX_SOURCES", "MAX_MINUTES"])
+def test_summaries_over_a_limit_are_refused(monkeypatch, limit):
+    monkeypatch.setattr(f"fact_filter.analysis.sources.{limit}", 1)
+    with pytest.raises(DataError, match="over the limit"):
+        analyse(*((attributes(source_name=str(n)), observation(1, seed=n)) for n in range(2)))
+
+
+def test_a_column_of_text_is_named(cli, tmp_path):
+    table = observation(1)
+    table["score"] = np.full(len(table["score"]), "high")
+    write_table(tmp_path / "summaries-1.h5", table, attributes())
+    assert "column score must hold numbers" in cli.error("analyze", tmp_path)

@@ -86,3 +86,12 @@ def test_camera_steps_become_east_and_north(name):
     beside = track.horizontal(centre.spherical_offsets_by(0.3 * u.deg, -0.5 * u.deg), times)
     east, north = camera_to_sky_offset(*horizontal_to_camera(*beside, *pointing), *pointing)
     np.testing.assert_allclose([east - 0.3, north + 0.5], 0, atol=0.005)
+
+
+@pytest.mark.parametrize("limit", ["MAX_POINTINGS", "MAX_ROWS"])
+def test_a_pointing_table_over_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(track, limit, 2)
+    pointing = dict.fromkeys(track.POINTING, (20, 20, 20))
+    write_table(tmp_path / "drive.csv", {"time_s": 1.5e9 + np.arange(3), **pointing})
+    with pytest.raises(ValueError, match="over the limit of 2"):
+        track.read_pointing(tmp_path / "drive.csv")

@@ -11,7 +11,6 @@ from fact_data import Event
 from fact_filter.benchmark import _timing, workload
 from fact_filter.benchmark.chain import time_chain
 from fact_filter.benchmark.layouts import time_layouts
-from fact_filter.benchmark.machine import cpu_name
 from fact_filter.benchmark.watch import Tally, watch
 from fact_filter.chain import Chain, _chain
 from fact_filter.model import CompiledModel
@@ -88,19 +87,3 @@ def test_a_failing_or_slow_compiler_costs_only_its_own_layouts(
     assert tuple(timed) == treeframe.LAYOUTS
     for name, layout in timed.items():
         assert problem in layout.problem if name in GENERATED_LAYOUTS else layout.row_us > 0
-
-
-@pytest.mark.parametrize(
-    ("cpuinfo", "name"),
-    [
-        ("cpu family\t: 6\nmodel\t\t: 94\nmodel name\t: Core  i7-6700\n", "Core i7-6700"),
-        ("model name\t: ARMv7\nModel\t\t: Raspberry Pi 2 Model B\n", "Raspberry Pi 2 Model B"),
-        (
-            "cpu\t\t: e6500, altivec supported\nmodel\t\t: fsl,T4240RDB\n",
-            "e6500, altivec supported",
-        ),
-        ("CPU part\t: 0xd08\n", None),
-    ],
-)
-def test_cpu_name(cpuinfo, name):
-    assert cpu_name(cpuinfo) == name

@@ -72,6 +72,8 @@ LOGS = {
     "zone in cells": text_of("Time,P (W)", lambda t, w: f"{utc(t):%Y-%m-%dT%H:%M:%S.%f}Z,{w}"),
     "zone in header": text_of("Time (UTC),P (W)", lambda t, w: f"{utc(t):%Y-%m-%d %H:%M:%S},{w}"),
     "american": text_of("Date/Time,Watts", lambda t, w: f"{local(t):%m/%d/%Y %I:%M:%S %p},{w}"),
+    "compact ISO": text_of("time,watts", lambda t, w: f"{utc(t):%Y%m%dT%H%M%S.%f}Z,{w}"),
+    "fractions after a comma": text_of("time;watts", lambda t, w: f"{local(t):%d.%m.%Y %X,%f};{w}"),
     "time of day": text_of("Time,Power (W),Power factor", lambda t, w: f"{local(t):%X},{w},0.6"),
     "newest first": text_of("time,watts", lambda t, w: f"{t},{w}", TIMES[::-1]),
     "missing readings": text_of("time,watts", lambda t, w: f"{t},{w if t % 2 else ''}"),
@@ -128,10 +130,19 @@ def test_unclear_logs_are_refused_with_the_cause(tmp_path, text, message):
         energy_of(tmp_path, text)
 
 
-def test_a_log_over_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(log, "MAX_LOG_BYTES", len(CLEAN) - 1)
+@pytest.mark.parametrize("limit", ["log.MAX_LOG_BYTES", "log.MAX_READINGS", "clock.MAX_MINUTES"])
+def test_a_log_over_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(f"fact_filter.benchmark.energy.{limit}", 1)
     with pytest.raises(DataError, match="over the limit"):
-        energy_of(tmp_path, CLEAN)
+        energy_of(tmp_path, LOGS["american"])
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %X.%f", "%b %d %Y %I:%M:%S.%f %p", "%FT%X.%f+01:00"])
+def test_times_in_text_are_read_to_the_microsecond(tmp_path, form):
+    times = (START + 0.123456 + 37.25 * np.arange(3000)).tolist()
+    text = text_of("time,watts", lambda t, w: f"{local(t):{form}},{w}", times)
+    (tmp_path / "meter.csv").write_text(text)
+    assert log.read_log(tmp_path / "meter.csv", START).unix_s == pytest.approx(times, abs=1e-6)
 
 
 def test_a_log_needs_a_real_run_with_times(tmp_path):
