@@ -63,8 +63,3 @@ cdef class Workspace:
 
 cdef class Settings:
     cdef ff_chain c
-
-    # ff_describe, for other extensions to call without linking the chain again.
-    cdef const char *describe(
-        self, const ff_tables *tables, const uint8_t *samples, const uint8_t *start_cells,
-        ff_image *image, float *features) noexcept nogil

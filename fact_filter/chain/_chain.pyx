@@ -1,4 +1,4 @@
-# distutils: sources = firmware/chain.c firmware/calibration.c firmware/traces_simd.c firmware/spikes.c firmware/baseline.c firmware/pulse.c firmware/cleaning.c firmware/hillas.c firmware/derive.c
+# distutils: libraries = firmware
 # cython: boundscheck=False, wraparound=False
 """The boundary to the C chain. `fact_filter.chain.Chain` is the interface to use."""
 
@@ -122,12 +122,6 @@ cdef class Settings:
             self.c.kernels = &ff_kernels_avx2
         else:
             self.c.kernels = &ff_kernels_baseline
-
-    cdef const char *describe(
-        self, const ff_tables *tables, const uint8_t *samples, const uint8_t *start_cells,
-        ff_image *image, float *features
-    ) noexcept nogil:
-        return ff_describe(&self.c, tables, samples, start_cells, image, features)
 
 
 def describe_event(

@@ -10,8 +10,6 @@ from fact_data.camera import NEIGHBOURS
 from tests.fact_filter.daemon.stream import START_NS, a_run, messages, some_events
 
 ROOT = Path(__file__).parents[2]
-SOURCES = "message ledger verdict summary uplink estimate derive"
-SOURCES += " chain calibration traces_simd spikes baseline pulse cleaning hillas"
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 5000))
 
 
@@ -27,7 +25,7 @@ def test_no_message_reads_astray(tmp_path):
             *("cc", "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-DTF_VARIANT=baseline"),
             *("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"),
             *(f"-I{ROOT / 'firmware'}", f"-I{ROOT / 'codegen/treeframe/include'}"),
-            *(ROOT / "firmware" / f"{name}.c" for name in SOURCES.split()),
+            *ROOT.glob("firmware/*.c"),
             *(Path(__file__).with_name("fuzz_wire.c"), "-o", tmp_path / "fuzz"),
         ],
         check=True,
