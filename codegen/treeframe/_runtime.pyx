@@ -9,11 +9,11 @@ from libc.stdint cimport int64_t, uintptr_t
 import numpy as np
 
 
-# For one row, the buffer protocol and np.empty would cost more than a small forest does.
+# For one row, the buffer protocol would cost more than a small forest does.
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyArrayObject
     ctypedef Py_ssize_t npy_intp
-    enum: NPY_BOOL, NPY_FLOAT, NPY_DOUBLE
+    enum: NPY_FLOAT, NPY_DOUBLE
     int _import_array() except -1
     bint PyArray_CheckExact(object)
     bint PyArray_ISCARRAY_RO(PyArrayObject *)  # contiguous, aligned and in native byte order
@@ -21,8 +21,11 @@ cdef extern from "numpy/arrayobject.h":
     int PyArray_TYPE(PyArrayObject *)
     npy_intp PyArray_DIM(PyArrayObject *, int)
     void *PyArray_DATA(PyArrayObject *)
-    object PyArray_SimpleNew(int ndim, npy_intp *shape, int type)
     object PyArray_Copy(PyArrayObject *)
+
+
+cdef extern from "results.h":
+    object tf_next_result(list kept)
 
 
 cdef extern from "runtime.h" nogil:
@@ -100,6 +103,7 @@ cdef class RowCalls:
     cdef float[::1] narrowed  # shared, but filled and read without releasing the GIL
     cdef list labels  # one-element arrays, if this is a classifier with one output
     cdef dict columns  # by label
+    cdef list means, verdicts  # for tf_next_result
     cdef bint regressor
 
     def __init__(self, str instruction_set, uintptr_t forest, tuple classes):
@@ -107,6 +111,10 @@ cdef class RowCalls:
         self.tables = <tf_forest *>forest
         self.narrowed = np.empty(self.tables.n_features, np.float32)
         self.regressor = not classes
+        n_values = self.tables.n_values
+        shape = [1] if self.regressor and n_values == 1 else [1, n_values]
+        self.means = [np.empty(shape) for _ in range(3)]
+        self.verdicts = [np.empty(1, bool) for _ in range(3)]
         self.columns = {None: 0} if self.regressor else {}
         if len(classes) == 1:
             self.labels = list(classes[0][:, None])
@@ -135,8 +143,7 @@ cdef class RowCalls:
         self.kernels.run_rows(self.tables, &job)
 
     cdef object row_means(self, X):
-        cdef npy_intp[2] shape = [1, self.tables.n_values]
-        out = PyArray_SimpleNew(1 if self.regressor and shape[1] == 1 else 2, shape, NPY_DOUBLE)
+        out = tf_next_result(self.means)
         self.ask(X, TF_MEANS, data_of(out), 0, 0)
         return out
 
@@ -161,10 +168,9 @@ cdef class RowCalls:
 
         It stops once the remaining trees cannot change that. A regressor takes no label.
         """
-        cdef npy_intp one = 1
         column = self.columns.get(label) if output == 0 else None
         if column is None or threshold != threshold or not self.is_row(X):
             return self._accept(X, label, threshold, output)
-        out = PyArray_SimpleNew(1, &one, NPY_BOOL)
+        out = tf_next_result(self.verdicts)
         self.ask(X, TF_ACCEPT, data_of(out), column, threshold)
         return out

@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -181,3 +182,41 @@ def test_options_survive_json():
 def test_bad_options_are_named(text, message):
     with pytest.raises(ValueError, match=message):
         Options.from_json(text)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [lambda result: result, lambda result: result[0], memoryview],
+    ids=["itself", "a view", "a buffer"],
+)
+def test_one_row_results_stay_as_they_are_while_held(hold):
+    estimator, X = small_forest(n_classes=3)
+    compiled = treeframe.compile(estimator, "lockstep")
+    held = [hold(compiled.predict_proba(row)) for row in X[:20, None]]
+    assert_identical(np.vstack(held), estimator.predict_proba(X[:20]))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda result: result.resize(3, refcheck=False),
+        lambda result: result.resize((1, 1), refcheck=False),
+        lambda result: result.setflags(write=False),
+        lambda result: result.__setstate__(np.zeros((1, 3), np.int8).__reduce__()[2]),
+    ],
+)
+def test_a_one_row_result_that_was_altered_is_not_used_again(spoil):
+    estimator, X = small_forest(n_classes=3)
+    compiled = treeframe.compile(estimator, "lockstep")
+    for row in X[:5, None]:
+        spoil(compiled.predict_proba(row))
+        assert compiled.predict_proba(row).flags.writeable
+        assert_identical(compiled.predict_proba(row), estimator.predict_proba(row))
+
+
+def test_a_weakly_held_result_is_not_filled_again():
+    estimator, X = small_forest()
+    compiled = treeframe.compile(estimator, "lockstep")
+    first = weakref.ref(compiled.predict_proba(X[:1]))
+    for row in X[1:5, None]:
+        assert compiled.predict_proba(row) is not first()
