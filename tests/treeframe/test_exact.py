@@ -114,6 +114,18 @@ def test_every_number_of_rows_around_a_block(layout):
         assert_identical(compiled.predict_proba(X[:n]), expected[:n])
 
 
+@pytest.mark.parametrize("layout", TABLE_LAYOUTS)
+def test_every_number_of_values_in_a_leaf(layout):
+    estimator, X = small_forest(n_estimators=5, n_rows=530)
+    forest, rng = treeframe.Forest.from_estimator(estimator), np.random.default_rng(0)
+    leaves = forest.leaf_numbers(estimator.apply(X))
+    for n_values in [*range(2, 34), 55, 56, 57, 100]:
+        values = rng.normal(size=(forest.n_leaves, n_values))
+        options = Options(layout, block_trees=3)
+        compiled = treeframe.compile(forest.with_leaf_values(values), options=options)
+        assert_identical(compiled.predict(X), sum(values[leaves.T]) / forest.n_trees)
+
+
 @pytest.mark.parametrize("n_thresholds", [15, 16, 63, 64, 511, 512, 1500, 9000, 34_000])
 def test_every_depth_of_threshold_search(n_thresholds):
     """Five trees share out the thresholds of one feature; the last case needs two searches."""

@@ -12,13 +12,13 @@ TF_INLINE size_t tf_least(size_t a, size_t b) { return a < b ? a : b; }
 static inline void tf_block_means(const tf_work *work, double *out)
 {
     const tf_forest *forest = work->forest;
-    tf_addition add = {.leaves = work->leaves, .n_rows = work->n_rows, .stride = forest->stride,
-                       .to = work->sums, .pitch = forest->stride};
+    tf_addition add = {.leaf_pitch = work->blocks->pitch, .n_rows = work->n_rows,
+                       .stride = forest->stride, .to = work->sums, .pitch = forest->stride};
     for (size_t done = 0; done < forest->n_trees; done += add.n_trees, add.from = work->sums) {
         add.n_trees = tf_least(work->blocks->block_trees, forest->n_trees - done);
         if (done + add.n_trees == forest->n_trees)
             add.to = out, add.pitch = forest->n_values, add.divisor = (double)forest->n_trees;
-        tf_find_leaves(work, done, add.n_trees);
+        add.leaves = tf_find_leaves(work, done, add.n_trees);
         tf_add_leaves(add, work->blocks->values, forest->n_values);
     }
 }
@@ -30,19 +30,21 @@ static inline void tf_block_accept(const tf_work *work, const tf_job *job, const
     enum { ROW_COST = 8 }; /* of a tree for one row alone, over that for a row in a block */
     const tf_forest *forest = work->forest;
     const size_t n_trees = forest->n_trees;
-    const double *range = forest->ranges + 2 * (n_trees + 1) * job->column, *sums = work->sums;
+    const tf_range *range = tf_ranges(forest, job->column);
+    const double *sums = work->sums;
     const double needed = job->threshold * (double)n_trees;
-    double sure = needed - range[2 * n_trees], hopeless = needed - range[2 * n_trees + 1];
-    tf_addition add = {.leaves = work->leaves, .n_rows = work->n_rows, .stride = 1,
+    double sure = needed - range[n_trees].least, hopeless = needed - range[n_trees].most;
+    tf_addition add = {.leaf_pitch = work->blocks->pitch, .n_rows = work->n_rows, .stride = 1,
                        .to = work->sums, .pitch = 1};
 
     for (size_t done = 0; done < n_trees; add.from = sums) {
         size_t in_doubt = 0;
-        add.n_trees = tf_least(tf_least(4 + done / 2, work->blocks->block_trees), n_trees - done);
-        tf_find_leaves(work, done, add.n_trees);
-        tf_add_1(add, work->blocks->values + job->column, 0);
+        const size_t room = work->blocks->block_trees - done % work->blocks->block_trees;
+        add.n_trees = tf_least(tf_least(4 + done / 2, room), n_trees - done);
+        add.leaves = tf_find_leaves(work, done, add.n_trees);
+        tf_add_leaves(add, work->blocks->values + job->column, 1);
         for (const size_t end = done + add.n_trees; done < end; done++)
-            sure += range[2 * done], hopeless += range[2 * done + 1];
+            sure += range[done].least, hopeless += range[done].most;
         for (size_t r = 0; r < n_rows; r++) in_doubt += (sums[r] >= hopeless) & (sums[r] <= sure);
         if (done < n_trees && ROW_COST * in_doubt * n_trees <= n_rows * (n_trees - done)) {
             for (size_t r = 0; r < n_rows; r++)
@@ -64,7 +66,7 @@ static inline void tf_block_per_tree(const tf_work *work, size_t n_rows, int64_t
         for (size_t r = 0; r < n_rows; r++)
             for (size_t t = 0; t < count; t++)
                 out[r * n_trees + done + t] =
-                    (int64_t)work->blocks->values[work->leaves[t * TF_BLOCK + r]];
+                    (int64_t)work->blocks->values[work->leaves[t * work->blocks->pitch + r]];
     }
 }
 

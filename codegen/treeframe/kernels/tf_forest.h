@@ -37,6 +37,10 @@ typedef float tf_feature;
 
 typedef struct tf_forest tf_forest;
 
+typedef struct {
+    double least, most;
+} tf_range;
+
 /* A layout's part. For each tree t of order[first] to order[first + count - 1], it sets scratch[t]
  * to the place of the row's leaf in `values`. The words after the first n_trees are its own, and
  * last from one call to the next; `first` is 0 for a new row. */
@@ -45,12 +49,12 @@ typedef void tf_walk(const tf_forest *, const tf_feature *row, size_t first, siz
 
 struct tf_forest {
     size_t n_features, n_trees, n_values;
-    size_t stride;         /* doubles per leaf: n_values and padding */
+    size_t stride;          /* doubles per leaf: n_values and padding */
     size_t scratch_words;
     const double *values;
-    const double *ranges;  /* [n_values][n_trees + 1]: least and greatest leaf; last, their sums */
-    const uint32_t *order; /* in which the trees are walked */
-    const void *nodes;     /* the layout's tables */
+    const tf_range *ranges; /* [n_values][n_trees + 2]; see tf_ranges */
+    const uint32_t *order;  /* in which the trees are walked */
+    const void *nodes;      /* the layout's tables */
     tf_walk *walk;
 };
 
@@ -88,29 +92,43 @@ static inline int64_t tf_best(const double *means, size_t n)
     return (int64_t)best;
 }
 
+/* Each tree's least and greatest leaf in one column. Then their sums, made wider than any rounding
+ * error; then how many trees a typical row needs to move either sum by 1, with some to spare. */
+static inline const tf_range *tf_ranges(const tf_forest *forest, size_t column)
+{
+    return forest->ranges + (forest->n_trees + 2) * column;
+}
+
 /* Whether column `column` of tf_predict's answer is at least `threshold`.
  *
- * `least` and `most` bracket the final sum, and close in with each tree. They start wider than any
- * rounding error, so an early verdict is certain; a row too near to call takes the exact mean. */
+ * `sum` brackets the final sum, and closes in with each tree, so an early verdict is certain. A row
+ * too near to call takes the exact mean. Each round walks the trees that should settle the row. */
 static inline int tf_accept(const tf_forest *forest, const tf_feature *row, size_t column,
                             double threshold, uint32_t *scratch)
 {
     const size_t n_trees = forest->n_trees;
-    const double *range = forest->ranges + 2 * (n_trees + 1) * column;
-    const double needed = threshold * (double)n_trees;
-    double least = range[2 * n_trees], most = range[2 * n_trees + 1], mean;
+    const tf_range *range = tf_ranges(forest, column), pace = range[n_trees + 1];
+    const double needed = threshold * (double)n_trees, step = range[0].most - range[0].least;
+    tf_range sum = range[n_trees];
+    double mean;
 
-    for (size_t done = 0, count = 4; done < n_trees; done += count, count = 4 + done / 2) {
+    for (size_t done = 0, count = 1;; count = 4 + done / 2) {
+        const double to_reject = (sum.most - needed + step) * pace.most;
+        const double to_accept = (needed - sum.least + step) * pace.least;
+        const double likely = to_reject < to_accept ? to_reject : to_accept;
+        if (sum.most < needed) return 0;
+        if (sum.least > needed) return 1;
+        if (done == n_trees) break;
+        if (likely > (double)(int)count) count = likely < 65536 ? (size_t)(int)likely : n_trees;
+        if (count == 2 || count == 3) count = 4; /* which take no longer */
         if (count > n_trees - done) count = n_trees - done;
         forest->walk(forest, row, done, count, scratch);
-        for (size_t i = done; i < done + count; i++) {
-            const size_t t = forest->order[i];
+        for (const size_t end = done + count; done < end; done++) {
+            const size_t t = forest->order[done];
             const double value = forest->values[scratch[t] + column];
-            least += value - range[2 * t];
-            most += value - range[2 * t + 1];
+            sum.least += value - range[t].least;
+            sum.most += value - range[t].most;
         }
-        if (most < needed) return 0;
-        if (least > needed) return 1;
     }
     tf_mean_columns(forest, scratch, column, 1, &mean);
     return mean >= threshold;

@@ -13,7 +13,7 @@
 
 #include "tf_columns.h"
 
-/* A feature's thresholds as a search tree, with the sign bit flipped. On the first `levels`, node i
+/* A feature's thresholds as a search tree of keys. On the first `levels`, node i
  * is entry i and has the children 2i and 2i + 1. Below, it is the 16 entries from 16i on. */
 typedef struct {
     uint32_t column;              /* among the four that are loaded together */
@@ -28,7 +28,6 @@ typedef struct __attribute__((packed, aligned(4))) {
                         the split's own set, and those of the ancestors on its left and right */
 } tf_split;
 
-#define TF_SIGN 0x80000000u
 #define TF_AT(table, place) ((tf_rows *)((char *)(table) + 8 * (size_t)(place)))
 
 TF_INLINE void tf_search_levels(const uint32_t *thresholds, int levels, const tf_words *keys,
@@ -37,7 +36,7 @@ TF_INLINE void tf_search_levels(const uint32_t *thresholds, int levels, const tf
     for (int i = 0; i < 32; i += 4) {
         tf_words key[4], rank[4];
         TF_UNROLL for (int j = 0; j < 4; j++) {
-            key[j] = keys[i + j] ^ TF_SIGN;
+            key[j] = keys[i + j];
             rank[j] = tf_descend(tf_words_of(1), key[j], tf_words_of(thresholds[1]));
         }
         TF_UNROLL for (int level = 1; level < levels; level++)
@@ -57,7 +56,16 @@ static inline void tf_rank(const tf_search *search, const uint32_t *thresholds,
         if ((uint32_t)levels == search->levels) tf_search_levels(thresholds, levels, keys, ranks);
     for (size_t bits = search->levels; bits < search->bits; bits += 4)
         TF_UNROLL_BY(8) for (size_t r = 0; r < TF_BLOCK; r++)
-            rank[r] = 16 * rank[r] + tf_count_below(thresholds + 16 * rank[r], key[r] ^ TF_SIGN);
+            rank[r] = 16 * rank[r] + tf_count_below(thresholds + 16 * rank[r], key[r]);
+}
+
+/* A feature with one threshold, such as a category, needs no search. */
+TF_INLINE tf_rows tf_rows_above(const tf_words *keys, uint32_t threshold)
+{
+    tf_words bytes[4] = {{0}};
+    TF_UNROLL for (int i = 31; i >= 0; i--)
+        bytes[i / 8] = tf_descend(bytes[i / 8], keys[i], tf_words_of(threshold));
+    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | bytes[3] << 24;
 }
 
 /* Steps 1 and 2. After the rows with NaN come the fine table, the coarse one and an empty set. */
@@ -68,11 +76,15 @@ static inline void tf_tabulate(const tf_search *search, const uint32_t *threshol
     tf_rows *fine = bitmaps + search->bitmaps + 1, *coarse = fine + ((size_t)1 << fine_bits);
     tf_words ranks[32], planes[TF_MAX_PLANES];
 
-    tf_rank(search, thresholds + search->thresholds, keys, ranks);
-    if (bits < 2) tf_to_planes(ranks, 2, planes);
-    else if (bits < 4) tf_to_planes(ranks, 4, planes);
-    else if (bits < 8) tf_to_planes(ranks, 8, planes);
-    else tf_to_planes(ranks, 16, planes);
+    thresholds += search->thresholds;
+    if (bits == 1) {
+        planes[0] = tf_rows_above(keys, thresholds[1]);
+    } else {
+        tf_rank(search, thresholds, keys, ranks);
+        if (bits < 4) tf_to_planes(ranks, 4, planes);
+        else if (bits < 8) tf_to_planes(ranks, 8, planes);
+        else tf_to_planes(ranks, 16, planes);
+    }
     tf_at_least(planes, fine_bits, fine);
     tf_at_least(planes + fine_bits, bits - fine_bits, coarse);
     coarse[(size_t)1 << (bits - fine_bits)] = (tf_rows){0};

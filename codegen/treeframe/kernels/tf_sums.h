@@ -8,8 +8,8 @@
 
 /* One pass over a block. Rows go in groups of up to eight, so n_rows is a multiple of that. */
 typedef struct {
-    const uint32_t *leaves; /* [n_trees][TF_BLOCK] */
-    size_t n_trees, n_rows;
+    const uint32_t *leaves; /* a column for each tree */
+    size_t leaf_pitch, n_trees, n_rows;
     const double *from; /* the sums so far, [n_rows][stride], or NULL */
     size_t stride;
     double *to; /* [n_rows][pitch] */
@@ -17,48 +17,67 @@ typedef struct {
     double divisor; /* or 0 */
 } tf_addition;
 
-/* `rows` rows of `vectors` vectors at a time: enough independent sums to hide the latency of an
- * addition, and few enough for the registers. */
-#define TF_DEFINE_ADD(name, type, vectors, rows)                                                   \
-    static inline void name(const tf_addition a, const double *values, size_t column)              \
+/* leaves[row], by way of a load that serves two rows: loads are what limits the additions. */
+TF_INLINE size_t tf_leaf_of(const uint32_t *leaves, int row)
+{
+#if defined(__LP64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    uint64_t pair;
+    __builtin_memcpy(&pair, leaves + row / 2 * 2, sizeof pair);
+    return row % 2 ? pair >> 32 : (uint32_t)pair;
+#else
+    return leaves[row];
+#endif
+}
+
+/* Add `n` parts of `type` for each row, from `column` on. `n` is a constant. Several rows go at a
+ * time: enough sums to hide the latency of an addition, and few enough for 16 registers. */
+#define TF_DEFINE_ADD(name, type)                                                                  \
+    TF_INLINE void name(const tf_addition a, const double *values, size_t column, int n)           \
     {                                                                                              \
         typedef type part;                                                                         \
-        enum { N = vectors, SUMS = N * (rows) };                                                   \
+        const int rows = n == 1 ? 8 : n < 4 ? 4 : 2, n_sums = n * rows;                            \
         values += column;                                                                          \
-        for (size_t r = 0; r < a.n_rows; r += rows) {                                              \
+        for (size_t r = 0; r < a.n_rows; r += (size_t)rows) {                                      \
             const uint32_t *leaf = a.leaves + r;                                                   \
-            part sum[SUMS];                                                                        \
-            TF_UNROLL for (int i = 0; i < SUMS; i++) sum[i] = (part){0};                           \
+            part sum[2 * TF_MOST_PARTS];                                                           \
+            TF_UNROLL for (int i = 0; i < n_sums; i++) sum[i] = (part){0};                         \
             if (a.from)                                                                            \
-                TF_UNROLL for (int i = 0; i < SUMS; i++)                                           \
-                    sum[i] = ((const part *)(a.from + (r + i / N) * a.stride + column))[i % N];    \
-            for (size_t t = 0; t < a.n_trees; t++, leaf += TF_BLOCK)                               \
-                TF_UNROLL for (int i = 0; i < SUMS; i++)                                           \
-                    sum[i] += ((const part *)(values + leaf[i / N]))[i % N];                       \
+                TF_UNROLL for (int i = 0; i < n_sums; i++)                                         \
+                    sum[i] = ((const part *)(a.from + (r + i / n) * a.stride + column))[i % n];    \
+            for (size_t t = 0; t < a.n_trees; t++, leaf += a.leaf_pitch)                           \
+                TF_UNROLL for (int i = 0; i < n_sums; i++)                                         \
+                    sum[i] += ((const part *)(values + tf_leaf_of(leaf, i / n)))[i % n];           \
             if (a.divisor != 0)                                                                    \
-                TF_UNROLL for (int i = 0; i < SUMS; i++) sum[i] /= a.divisor;                      \
-            TF_UNROLL for (int i = 0; i < SUMS; i++)                                               \
-                ((part *)(a.to + (r + i / N) * a.pitch + column))[i % N] = sum[i];                 \
+                TF_UNROLL for (int i = 0; i < n_sums; i++) sum[i] /= a.divisor;                    \
+            TF_UNROLL for (int i = 0; i < n_sums; i++)                                             \
+                ((part *)(a.to + (r + i / n) * a.pitch + column))[i % n] = sum[i];                 \
         }                                                                                          \
     }
 
-enum { TF_WIDEST = TF_WORDS_BYTES / 8, TF_QUAD = TF_WIDEST < 4 ? TF_WIDEST : 4 };
+enum { TF_MOST_PARTS = 7, TF_WIDEST = TF_WORDS_BYTES / 8, TF_QUAD = TF_WIDEST < 4 ? TF_WIDEST : 4 };
 
-TF_DEFINE_ADD(tf_add_1, double, 1, 8)
-TF_DEFINE_ADD(tf_add_2, TF_DOUBLES(2), 1, 8)
-TF_DEFINE_ADD(tf_add_4, TF_DOUBLES(TF_QUAD), 4 / TF_QUAD, 2 * TF_QUAD)
-TF_DEFINE_ADD(tf_add_8, TF_DOUBLES(TF_WIDEST), 8 / TF_WIDEST, TF_WIDEST)
+TF_DEFINE_ADD(tf_add_doubles, double)
+TF_DEFINE_ADD(tf_add_pairs, TF_DOUBLES(2))
+TF_DEFINE_ADD(tf_add_quads, TF_DOUBLES(TF_QUAD))
+TF_DEFINE_ADD(tf_add_vectors, TF_DOUBLES(TF_WIDEST))
 
-/* A cache line of columns at a time. The last few are rounded up to a vector, which may spill into
- * the next row of `to`; so they go first, and the spill is overwritten. */
+/* The columns are rounded up to whole vectors, which may spill into the next row of `to`. So the
+ * last columns go first, and the spill is overwritten. */
 static inline void tf_add_leaves(const tf_addition addition, const double *values, size_t n_values)
 {
-    const size_t rest = n_values % 8, full = n_values - rest;
-    if (rest > 4) tf_add_8(addition, values, full);
-    else if (rest > 2) tf_add_4(addition, values, full);
-    else if (rest == 2) tf_add_2(addition, values, full);
-    else if (rest == 1) tf_add_1(addition, values, full);
-    for (size_t k = 0; k < full; k += 8) tf_add_8(addition, values, k);
+    if (n_values == 1) tf_add_doubles(addition, values, 0, 1);
+    else if (n_values == 2) tf_add_pairs(addition, values, 0, 1);
+    else if (n_values <= TF_QUAD) tf_add_quads(addition, values, 0, 1);
+    else
+        for (size_t left = (n_values + TF_WIDEST - 1) / TF_WIDEST; left;) {
+            const size_t parts = left <= TF_MOST_PARTS ? left : 4;
+            left -= parts;
+#define TF_CASE(n) case n: tf_add_vectors(addition, values, left * TF_WIDEST, n); break;
+            switch (parts) {
+                TF_CASE(1) TF_CASE(2) TF_CASE(3) TF_CASE(4) TF_CASE(5) TF_CASE(6) TF_CASE(7)
+            }
+#undef TF_CASE
+        }
 }
 
 #endif

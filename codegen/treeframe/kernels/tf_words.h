@@ -24,6 +24,14 @@ TF_INLINE tf_words tf_load_words(const void *from)
     return v;
 }
 
+TF_INLINE void tf_store_words(void *to, tf_words v) { __builtin_memcpy(to, &v, sizeof v); }
+
+TF_INLINE tf_words tf_lane_numbers(void)
+{
+    static const uint32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return tf_load_words(numbers);
+}
+
 TF_INLINE int tf_any_word(tf_words v)
 {
     uint32_t any = 0;
@@ -43,6 +51,44 @@ TF_INLINE tf_words tf_either_nan(tf_words a, tf_words b)
     return (((a & 0x7fffffff) + 0x007fffff) | ((b & 0x7fffffff) + 0x007fffff)) & 0x80000000u;
 #endif
 }
+
+/* tf_store_chosen writes the chosen lanes side by side and counts them. It may fill up a whole
+ * vector with rubbish. */
+#if TF_WORDS_BYTES == 64
+typedef __mmask16 tf_choice;
+TF_INLINE tf_choice tf_negative_lanes(tf_words v) { return _mm512_movepi32_mask((__m512i)v); }
+TF_INLINE size_t tf_store_chosen(uint32_t *to, tf_words v, tf_choice lanes)
+{
+    /* Compressing straight to memory is microcoded on AMD. */
+    tf_store_words(to, (tf_words)_mm512_mask_compress_epi32((__m512i)v, lanes, (__m512i)v));
+    return (size_t)__builtin_popcount(lanes);
+}
+#elif TF_WORDS_BYTES == 32
+typedef unsigned tf_choice;
+TF_INLINE tf_choice tf_negative_lanes(tf_words v)
+{
+    return (tf_choice)_mm256_movemask_ps((__m256)v);
+}
+TF_INLINE size_t tf_store_chosen(uint32_t *to, tf_words v, tf_choice lanes)
+{
+    /* For each choice among four lanes, their numbers as hexadecimal digits. */
+    static const uint32_t digits[16] = {0x0, 0x0,  0x1,  0x10,  0x2,  0x20,  0x21,  0x210,
+                                        0x3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    const uint32_t high = (digits[lanes / 16] + 0x4444) << 4 * __builtin_popcount(lanes % 16);
+    const tf_words order = tf_words_of(digits[lanes % 16] | high) >> 4 * tf_lane_numbers();
+    tf_store_words(to, (tf_words)_mm256_permutevar8x32_epi32((__m256i)v, (__m256i)order));
+    return (size_t)__builtin_popcount(lanes);
+}
+#else
+typedef tf_words tf_choice;
+TF_INLINE tf_choice tf_negative_lanes(tf_words v) { return v >> 31; }
+TF_INLINE size_t tf_store_chosen(uint32_t *to, tf_words v, tf_choice lanes)
+{
+    size_t n = 0;
+    TF_UNROLL for (int i = 0; i < TF_WORDS; i++) to[n] = v[i], n += lanes[i];
+    return n;
+}
+#endif
 
 /* Four words each from `from`, from + apart, from + 2 * apart..., as many as fill a vector. */
 TF_INLINE tf_words tf_load_quads(const float *from, size_t apart)

@@ -18,10 +18,22 @@ def _words(*names: str) -> list[tuple[str, type]]:
     return [(name, np.uint32) for name in names]
 
 
-QUAD = ctext.record("tf_quad", [*_words("feature", "n_searches"), ("slots", np.uint32, 4)])
-TOP = ctext.record("tf_top", _words("splits", "n_splits", "kind", "first", "steps"))
+QUAD = ctext.record(
+    "tf_quad",
+    [
+        *_words("feature", "n_searches"),
+        ("columns", np.uint32, 4),
+        *_words("ahead", "first_quarter", "end_quarter"),
+    ],
+)
+TOP = ctext.record("tf_top", _words("splits", "n_splits", "kind", "first"))
 SPLIT = ctext.record("tf_split", [("coarse", np.uint32), ("places", np.uint64)], align=False)
-TO_VALUES, TO_LEAVES, TO_NODES = range(3)
+FORK = ctext.record(
+    "tf_fork", [("threshold", np.int32), ("column", np.uint32), ("next", np.uint32, 2)]
+)
+TO_VALUES, TO_LEAVES, TO_FORKS = range(3)
+SIGN = 1 << 31
+LINE_FEATURES = 16  # in a cache line
 OWN_VALUES_BYTES = 1 << 15  # a tree with more shares its values, to keep them in cache
 
 
@@ -29,10 +41,11 @@ class BlockTables(NamedTuple):
     """`tf_blocks`, field for field."""
 
     n_quads: int
-    n_slots: int
+    n_columns: int
     n_bitmaps: int
     most_splits: int
     block_trees: int
+    pitch: int
     work_bytes: int
     quads: np.ndarray
     searches: np.ndarray
@@ -41,50 +54,70 @@ class BlockTables(NamedTuple):
     splits: np.ndarray
     missing: np.ndarray
     exits: np.ndarray
+    forks: np.ndarray
+    nan_right: np.ndarray
     values: np.ndarray
 
 
-def _quads(
-    searched: np.ndarray, walked: dict[int, int], spare_slot: int, n_features: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _quads(searched: np.ndarray, walked: np.ndarray, n_features: int) -> tuple[np.ndarray, ...]:
     """Cover the features with runs of four; also give each search's place in its run.
 
-    `searched` has the feature of each search, and `walked` the slot of each that walks read.
+    `searched` has the feature of each search, and `walked` those that keep a column of their own.
     """
     firsts: list[int] = []
-    for feature in sorted({*searched.tolist(), *walked}):
+    for feature in np.union1d(searched, walked).tolist():
         if not firsts or feature >= firsts[-1] + 4:
             firsts.append(max(0, min(feature, n_features - 4)))
     quads = np.zeros(len(firsts), QUAD)
     quads["feature"] = firsts
-    for quad, start in zip(quads, firsts, strict=True):
-        quad["slots"] = [walked.get(start + i, spare_slot + 2 * i) for i in range(4)]
+    features = quads["feature"][:, None] + np.arange(4)
+    own, spare = np.searchsorted(walked, features), len(walked) + np.arange(4)
+    quads["columns"] = np.where(np.isin(features, walked), own, spare)
+    lines, line, sharing = np.unique(
+        quads["feature"] // LINE_FEATURES, return_inverse=True, return_counts=True
+    )
+    quads["ahead"] = np.minimum(LINE_FEATURES * (np.roll(lines, -1) + 1), n_features)[line] - 1
+    nth = np.arange(len(quads)) - starts(sharing)[line]
+    quads["first_quarter"], quads["end_quarter"] = (4 * (nth + i) // sharing[line] for i in (0, 1))
     quad_of_search = np.searchsorted(quads["feature"], searched, side="right") - 1
     quads["n_searches"] = np.bincount(quad_of_search, minlength=len(quads))
     return quads, searched - quads["feature"][quad_of_search]
 
 
+def _forks(
+    forest: Forest, nodes: np.ndarray, words: np.ndarray, block_trees: int, pitch: int
+) -> tuple[np.ndarray, ...]:
+    """The splits that rows walk; the features that they read; and per node, the word that says
+    that a row stands there."""
+    walked, column = np.unique(forest.feature[nodes], return_inverse=True)
+    standing = words.copy()
+    standing[nodes] = SIGN + np.arange(len(nodes)) * (FORK.itemsize // 8)
+    forks = np.zeros(len(nodes), FORK)
+    forks["threshold"] = (words[nodes] ^ np.uint32(SIGN)).view(np.int32)
+    forks["column"] = (column - forest.tree_of_node[nodes] % block_trees) * pitch
+    forks["next"] = np.column_stack([standing[forest.left[nodes]], standing[forest.right[nodes]]])
+    return forks, walked, standing
+
+
 def _exit_tables(
-    forest: Forest, tops: Tops, exit_places: np.ndarray, shared: ForestTables, nodes: np.ndarray
+    forest: Forest, tops: Tops, standing: np.ndarray, shared: ForestTables
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `tops`, `exits` and `values` of the tables."""
     n_exits = tops.n_splits + 1
     own_values = tops.whole & (n_exits * shared.stride * 8 <= OWN_VALUES_BYTES)
-    kind = np.where(own_values, TO_VALUES, np.where(tops.whole, TO_LEAVES, TO_NODES))
-    exit_kind = np.repeat(kind, n_exits)
-    exits = np.where(exit_kind == TO_NODES, exit_places, nodes["threshold"][exit_places])
+    kind = np.where(own_values, TO_VALUES, np.where(tops.whole, TO_LEAVES, TO_FORKS))
+    to_own = np.repeat(own_values, n_exits)
     common = shared.values[: 0 if own_values.all() else None]
-    own = forest.values[forest.leaf_of_node[tops.exits[exit_kind == TO_VALUES]]]
+    own = forest.values[forest.leaf_of_node[tops.exits[to_own]]]
 
     table = np.zeros(forest.n_trees, TOP)
-    table["splits"], table["n_splits"] = starts(tops.n_splits), tops.n_splits
-    table["kind"], table["steps"] = kind, tops.steps
+    table["splits"], table["n_splits"], table["kind"] = starts(tops.n_splits), tops.n_splits, kind
     table["first"] = np.where(
         own_values,
         common.size + starts(n_exits * own_values) * shared.stride,
         starts(n_exits * ~own_values),
     )
-    return table, exits[exit_kind != TO_VALUES].astype(np.uint32), np.vstack([common, padded(own)])
+    return table, standing[tops.exits[~to_own]], np.vstack([common, padded(own)])
 
 
 def block_tables(
@@ -95,42 +128,43 @@ def block_tables(
     vector_bytes: int,
 ) -> BlockTables:
     block_rows, unit = 8 * vector_bytes, vector_bytes // 8
+    pitch = block_rows + 16  # the extra cache line spreads the columns over the cache's sets
+    block_trees = min(options.block_trees, forest.n_trees)
     least_share = math.inf if options.layout == "blocked" else options.slice_rows / block_rows
-    tops, place = choose_tops(forest, paths.path_probabilities(forest), least_share), places(forest)
-    sliced = forest.feature[tops.splits]
-    keys = lockstep.nodes["threshold"][place[tops.splits]]
-    ranking = rank_thresholds(sliced, keys, vector_bytes)
-    splits = np.zeros(len(keys), SPLIT)
+    probability, place = paths.path_probabilities(forest), places(forest)
+    tops = choose_tops(forest, probability, least_share)
+    # A lockstep node has a split's key, or the place of a leaf's values.
+    words = lockstep.nodes["threshold"][place]
+
+    ranking = rank_thresholds(forest.feature[tops.splits], words[tops.splits], vector_bytes)
+    splits = np.zeros(len(tops.splits), SPLIT)
     splits["coarse"] = unit * ranking.coarse
     for i, part in enumerate([ranking.coarse - ranking.fine, tops.exit, tops.low, tops.high]):
         splits["places"] |= (unit * part).astype(np.uint64) << np.uint64(16 * i)
 
-    walks = ~forest.is_leaf
-    walks[tops.splits] = False
-    walked = np.flatnonzero(np.bincount(forest.feature[walks]))
-    slots = 2 + 2 * np.searchsorted(lockstep.columns, walked)
-    spare_slot = int(slots.max(initial=0)) + 2
-    quads, ranking.searches["column"] = _quads(
-        ranking.features,
-        dict(zip(walked.tolist(), slots.tolist(), strict=True)),
-        spare_slot,
-        forest.n_features,
-    )
-    table, exits, values = _exit_tables(forest, tops, place[tops.exits], shared, lockstep.nodes)
-    most_splits, block_trees = int(tops.n_splits.max()), min(options.block_trees, forest.n_trees)
+    is_fork = ~forest.is_leaf
+    is_fork[tops.splits] = False
+    nodes = np.flatnonzero(is_fork)
+    nodes = nodes[np.argsort(place[nodes])]  # so that likely paths cross few cache lines
+    forks, walked, standing = _forks(forest, nodes, words, block_trees, pitch)
+
+    quads, ranking.searches["column"] = _quads(ranking.features, walked, forest.n_features)
+    table, exits, values = _exit_tables(forest, tops, standing, shared)
+    most_splits = int(tops.n_splits.max())
     work_bytes = (  # as tf_start_work shares them out
-        4 * (spare_slot + 8) * (block_rows + 16)
-        + (12 * block_trees + 16 * shared.stride) * block_rows
+        4 * (len(walked) + 4 + 3 * block_trees) * pitch
+        + 16 * shared.stride * block_rows
         + (ranking.n_bitmaps + most_splits + 9) * vector_bytes
         + 4 * shared.scratch_words
         + 64
     )
     return BlockTables(
         n_quads=len(quads),
-        n_slots=spare_slot + 8,
+        n_columns=len(walked) + 4,
         n_bitmaps=ranking.n_bitmaps,
         most_splits=most_splits,
         block_trees=block_trees,
+        pitch=pitch,
         work_bytes=work_bytes,
         quads=quads,
         searches=ranking.searches,
@@ -139,5 +173,7 @@ def block_tables(
         splits=splits,
         missing=ranking.missing * ~forest.missing_left[tops.splits],
         exits=exits,
+        forks=forks,
+        nan_right=(~forest.missing_left[nodes]).astype(np.uint8),
         values=values,
     )

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeframe import paths
+from treeframe import ctext, paths
 from treeframe.forest import Forest
+
+RANGE = ctext.record("tf_range", [("least", np.float64), ("most", np.float64)])
+SPARE_TREES = 1.3  # a further round of `accept` costs more than a few trees too many
 
 
 class ForestTables(NamedTuple):
@@ -50,23 +53,28 @@ def padded(values: np.ndarray) -> np.ndarray:
 
 
 def _ranges(forest: Forest) -> np.ndarray:
-    """[value, tree, least or greatest]; after the last tree, bounds on the sum over all."""
+    """[value, tree]: as `tf_ranges` in kernels/tf_forest.h describes them."""
     low = np.minimum.reduceat(forest.values, forest.first_leaves)
     high = np.maximum.reduceat(forest.values, forest.first_leaves)
     # Each of some 4 n roundings, here and in the kernel, errs by under eps times this magnitude.
     magnitude = np.maximum(np.abs(low), np.abs(high)).sum(axis=0)
     double = np.finfo(np.float64)
     slack = 8 * (forest.n_trees + 2) * (double.eps * magnitude + double.tiny)
-    low = np.vstack([low, low.sum(axis=0) - slack])
-    high = np.vstack([high, high.sum(axis=0) + slack])
-    return np.stack([low.T, high.T], axis=-1)
+    typical = paths.path_probabilities(forest)[forest.is_leaf] @ forest.values
+    ranges = np.empty((forest.n_values, forest.n_trees + 2), RANGE)
+    for side, own, sign in (("least", low, -1), ("most", high, 1)):
+        bound = own.sum(axis=0) + sign * slack
+        with np.errstate(divide="ignore", over="ignore"):
+            pace = SPARE_TREES * forest.n_trees / np.abs(bound - typical)
+        ranges[side] = np.vstack([own, bound, pace]).T
+    return ranges
 
 
 def _order(forest: Forest, ranges: np.ndarray, tree_order: str) -> np.ndarray:
     if tree_order == "depth":  # trees walked together then finish together
         return np.argsort(paths.expected_path_lengths(forest), kind="stable")
     if tree_order == "spread":  # `accept` learns most from the trees whose leaves differ most
-        return np.argsort(-np.diff(ranges[:, :-1]).sum(axis=(0, 2)), kind="stable")
+        return np.argsort((ranges["least"] - ranges["most"])[:, :-2].sum(axis=0), kind="stable")
     return np.arange(forest.n_trees)
 
 

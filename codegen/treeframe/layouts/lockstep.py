@@ -80,7 +80,8 @@ def lockstep_tables(
 ) -> tuple[ForestTables, LockstepTables]:
     columns, place = _columns(forest), places(forest)
     splits = np.flatnonzero(~forest.is_leaf)
-    slot_bits = (2 * len(columns) + 1).bit_length()
+    slot_bits = len(columns).bit_length() + 1
+    nan_right = 1 << (slot_bits - 1)
     ahead = (place[forest.left[splits]] - place[splits]).astype(np.uint32)
     if len(columns) > MAX_COLUMNS or ahead.max(initial=0) >> (32 - slot_bits):
         raise TooLarge(
@@ -89,9 +90,11 @@ def lockstep_tables(
         )
     values, row = distinct_values(forest)
     interleave = min(options.interleave, forest.n_trees)
-    shared = forest_tables(forest, values, options.tree_order, 2 * len(columns) + 2 + interleave)
+    scratch_words = interleave + 2 + nan_right + len(columns)
+    shared = forest_tables(forest, values, options.tree_order, scratch_words)
 
-    slot = 2 * np.searchsorted(columns, forest.feature[splits]) + 3 - forest.missing_left[splits]
+    slot = 1 + np.searchsorted(columns, forest.feature[splits])
+    slot += nan_right * ~forest.missing_left[splits]
     nodes = np.zeros(forest.n_nodes, NODE)
     nodes["threshold"][place[splits]] = threshold_keys(forest.threshold[splits], int16)
     nodes["link"][place[splits]] = ahead << slot_bits | slot
