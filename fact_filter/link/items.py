@@ -184,7 +184,7 @@ def pack_part(part: bytes) -> bytes:
 
 def unpack_part(packed: bytes) -> bytes:
     try:
-        planes = zlib.decompressobj().decompress(packed, PART_BYTES)
+        planes = zlib.decompressobj().decompress(packed, PART_BYTES)  # any more is ignored
         return np.frombuffer(planes, np.uint8).reshape(4, len(planes) // 4).T.tobytes()
     except (zlib.error, ValueError) as error:
         raise DataError(f"a calibration's part is damaged: {error}") from None

@@ -1,7 +1,5 @@
 """The `replay` command, heard by a bare socket."""
 
-import gzip
-
 import pytest
 import zmq
 
@@ -70,9 +68,11 @@ def test_a_new_connection_begins_with_the_start_message(tmp_path):
 
 
 def test_a_damaged_file_ends_the_transmission_and_is_named(tmp_path):
-    good, bad = tmp_path / "good.fits", tmp_path / "bad.fits.gz"
+    good, bad = tmp_path / "good.fits", tmp_path / "bad.fits"
     fact_data.write_events(good, a_run(), some_events(2))
-    bad.write_bytes(gzip.compress(good.read_bytes(), 1)[:-100_000])  # shows only when it is read
+    content = bytearray(good.read_bytes())
+    content[1_000_000] ^= 1  # in the samples, so only the checksum at their end tells
+    bad.write_bytes(content)
     with Listener(tmp_path, good, bad) as listener:
         heard = listener.until_end()
         while END.unpack(heard[-1][2])[0]:

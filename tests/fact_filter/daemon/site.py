@@ -19,11 +19,15 @@ class Site(Rig):
         self._context, self._sockets = zmq.Context(), []
         self.callback(self._context.destroy, 0)
 
-    def bind(self, kind, endpoint):
+    def socket(self, kind):
         socket = self._context.socket(kind)
         socket.sndtimeo = socket.rcvtimeo = 1000 * PATIENCE_S
-        socket.bind(endpoint)
         self._sockets.append(socket)
+        return socket
+
+    def bind(self, kind, endpoint):
+        socket = self.socket(kind)
+        socket.bind(endpoint)
         return socket
 
     def camera(self):

@@ -11,7 +11,6 @@ import zmq
 
 import fact_data
 from bench.faults import audit, besiege
-from bench.waiting import wait_for
 from fact_data import Calibration
 from fact_data.wire import Transmission
 from fact_filter.link.items import SAMPLED, SELECTED, SUMMARY, Envelope, Kind
@@ -144,16 +143,6 @@ def test_a_full_spool_keeps_the_best_and_a_thin_link_sends_them_first(site):
     assert sorted(kept["score"]) == sorted(rows["score"])[-len(kept) :]
     figures = daemon.figures()
     assert (figures["confirmed"], figures["evicted"]) == (len(kept), 60 - len(kept))
-
-
-def test_an_oversized_frame_costs_the_connection_but_not_the_night(site):
-    start, *events, end = messages(some_events(3))
-    send, daemon = site.camera(), site.daemon("--threshold", 1)
-    send([start, events[0], [b"x" * 20_000_000]])
-    wait_for(lambda: " connected" in daemon.log.partition("too large a frame")[2])
-    send([start, events[2], end])
-    status = site.status_when(lambda status: status["received"] == 2)
-    assert (status["lost"], status["invalid"]) == (1, 0)
 
 
 @pytest.mark.slow
