@@ -1,6 +1,5 @@
 """Write events as FACT raw FITS, with all that is needed to read them again."""
 
-import math
 import os
 import string
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +15,7 @@ from fact_data.errors import DataError
 from fact_data.event import Event, Run
 from fact_data.fits.write import row_type, write_primary, write_rows, write_whole_table
 from fact_data.publish import publish
+from fact_data.truth import TruthColumns
 
 FORMAT_VERSION = 1
 _N_BOARDS = 40
@@ -70,24 +70,8 @@ def _row_type(n_samples: int, extra: Mapping[str, np.ndarray]) -> np.dtype:
     return row_type(columns | {name: (values.dtype, 1) for name, values in extra.items()})
 
 
-class _Truth:
-    """Collects the columns of a table of its own, since later events may bring new names."""
-
-    def __init__(self) -> None:
-        self.columns: dict[str, list[float]] = {}
-        self._rows = 0
-
-    def append(self, truth: Mapping[str, float]) -> None:
-        for name in truth:
-            if name not in self.columns:
-                self.columns[name] = [math.nan] * self._rows
-        for name, values in self.columns.items():
-            values.append(truth.get(name, math.nan))
-        self._rows += 1
-
-
 def _rows(
-    events: Iterable[Event], dtype: np.dtype, extra: Mapping[str, np.ndarray], truth: _Truth
+    events: Iterable[Event], dtype: np.dtype, extra: Mapping[str, np.ndarray], truth: TruthColumns
 ) -> Iterator[np.ndarray]:
     row = np.zeros(1, dtype)
     row["NumBoards"], row["StartCellTimeMarker"] = _N_BOARDS, -1
@@ -135,11 +119,11 @@ def write_events(
     }
     keys |= _run_keys(run) | {"HASTRUTH": False}
     dtype = _row_type(run.calibration.n_samples, extra)
-    truth = _Truth()
+    truth = TruthColumns()
 
     def rows() -> Iterator[np.ndarray]:
         yield from _rows(events, dtype, extra, truth)
-        keys["HASTRUTH"] = bool(truth.columns)
+        keys["HASTRUTH"] = bool(truth.table())
 
     with publish(path, overwrite) as draft, draft.open("wb") as file:
         if calibration_folder is not None:
@@ -147,8 +131,7 @@ def write_events(
             keys["CALFILE"] = _ascii(os.path.relpath(stored.resolve(), path.parent.resolve()))
         write_primary(file)
         count = write_rows(file, "Events", dtype, rows(), keys)
-        if truth.columns:
-            table = {name: np.array(values)[:, None] for name, values in truth.columns.items()}
+        if table := {name: values[:, None] for name, values in truth.table().items()}:
             write_whole_table(file, "Truth", table, {})
         if run.source_track is not None:
             track = dict(zip(("Time", "X", "Y"), run.source_track.T[..., None], strict=True))

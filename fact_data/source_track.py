@@ -12,12 +12,15 @@ COLUMNS = ("time_s", "x_mm", "y_mm")
 MAX_ROWS = 2**20
 # As in the filter, a track holds this long before its first row and after its last.
 MARGIN_S = 60.0
+_LAST_TIME_S = 2**63 / 1e9  # that an event can have
 
 
 def checked_track(rows: np.ndarray) -> np.ndarray:
     track = np.array(rows, np.float64, order="C")
-    if track.ndim != 2 or track.shape[1] != 3 or not len(track) or not np.isfinite(track).all():
+    if track.ndim != 2 or track.shape[1] != 3 or not len(track):
         raise DataError("a source track needs rows of three finite numbers: time, x and y")
+    if (odd := np.flatnonzero(~np.isfinite(track).all(axis=1))).size:
+        raise DataError(f"row {odd[0] + 1} of the source track lacks a finite time, x or y")
     if len(track) > MAX_ROWS:
         raise DataError(f"a source track of {len(track)} rows is over the limit of {MAX_ROWS}")
     if (np.diff(track[:, 0]) < 0).any():
@@ -28,6 +31,8 @@ def checked_track(rows: np.ndarray) -> np.ndarray:
 def read_track(path: Path) -> np.ndarray:
     table = read_table(path, COLUMNS, numeric=True, max_rows=MAX_ROWS)
     with blaming(path):
+        if (late := table["time_s"][table["time_s"] > _LAST_TIME_S]).size:
+            raise DataError(f"time_s is in Unix seconds, but has {late[0]:.0f}; is that in ms?")
         return checked_track(np.column_stack([table[name] for name in COLUMNS]))
 
 

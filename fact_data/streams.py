@@ -13,6 +13,8 @@ Stream = BufferedReader | GzipFile
 
 
 def open_stream(path: Path) -> Stream:
+    if path.is_dir():
+        raise DataError("this is a folder; name a file in it")
     if path.is_fifo():
         raise DataError("this is a pipe; give a file, which may be gzipped")
     with path.open("rb") as file:

@@ -54,6 +54,21 @@ class CommandLine:
         assert "Traceback" not in result.stderr, result.stderr
         return result.stderr
 
+    def refusal(self, *arguments):
+        """Like `error`, with 512 MiB of memory and 20 s of CPU time, which load does not use up."""
+        caps = ["prlimit", f"--data={512 << 20}", "--cpu=20"]
+        result = subprocess.run(
+            caps + self.argv(*arguments),
+            capture_output=True,
+            text=True,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # each would reserve memory
+        )
+        assert result.returncode == 1, result.stderr
+        message = result.stderr.splitlines()[-1]
+        assert message.startswith("fact-filter: error: "), result.stderr
+        assert "not enough memory" not in message
+        return message
+
 
 @pytest.fixture(scope="session")
 def cli():

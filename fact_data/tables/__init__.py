@@ -4,6 +4,7 @@ from fact_data.tables.columns import Table, concatenate
 from fact_data.tables.reading import (
     iter_table,
     read_table,
+    read_table_with_attributes,
     table_attributes,
     table_columns,
     table_length,
@@ -17,6 +18,7 @@ __all__ = [
     "concatenate",
     "iter_table",
     "read_table",
+    "read_table_with_attributes",
     "table_attributes",
     "table_columns",
     "table_length",

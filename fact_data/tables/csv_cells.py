@@ -12,7 +12,7 @@ from fact_data.tables.columns import text_column
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "null", "none", "nan"}
 _TRUTH = {"true": True, "false": False}
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?((\d++[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\xa0\u202f]\d{3})+([.,]\d+)?")
 
 

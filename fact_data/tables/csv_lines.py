@@ -17,6 +17,7 @@ HEAD_LINES = 200
 # In order of preference: a comma may be a decimal mark, and a space part of a name.
 _SEPARATORS = "\t;|, "
 _CHARACTERS_AT_ONCE = 2**22
+_LETTER = re.compile(r"[^\W\d_]")
 
 Row = tuple[int, list[str]]  # line number and cells
 
@@ -67,7 +68,7 @@ def find_header(head: Sequence[str]) -> tuple[str, Row]:
             row for row in rows(head, separator, 0, len(head)) if column_name(row[1][0]) != "sep="
         ]
         for (line, cells), (_, below) in zip(filled, [*filled[1:], (0, [])], strict=False):
-            if any(map(is_number, cells)):
+            if any(map(is_number, cells)) or not _LETTER.search("".join(cells)):
                 continue
             width = sum(bool(cell.strip().strip("# ")) for cell in cells)
             over_numbers = any(map(is_number, below))

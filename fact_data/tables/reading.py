@@ -73,6 +73,16 @@ def read_table(
     max_rows: int = 2**63,
 ) -> Table:
     """All rows of the named columns, or of all. `numeric` insists on one number in each cell."""
+    return read_table_with_attributes(path, columns, numeric, max_rows)[1]
+
+
+def read_table_with_attributes(
+    path: str | PathLike[str],
+    columns: Sequence[str] | None = None,
+    numeric: bool = False,
+    max_rows: int = 2**63,
+) -> tuple[dict[str, Any], Table]:
+    """Both from one look at the file, which counts where there are many small ones."""
     with blaming(Path(path)):
         reader, names = _open(Path(path))
         wanted = names.current if columns is None else columns
@@ -93,4 +103,4 @@ def read_table(
         for name, values in table.items():
             if numeric and (values.dtype.kind not in "biuf" or values.ndim != 1):
                 raise DataError(f"column {name} must hold numbers, not {values[:1].tolist()!r:.60}")
-        return table
+        return reader.attributes, table

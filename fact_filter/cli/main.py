@@ -57,12 +57,18 @@ def build_app(loaded: Collection[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"not enough memory. {error}"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
 def main() -> None:
     # Unwind on SIGTERM as on Ctrl-C, so that half-written output is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build_app(loaded=sys.argv[1:])(prog_name="fact-filter")
-    except (ValueError, OSError) as error:
-        sys.exit(f"fact-filter: error: {error}")
-    except MemoryError as error:
-        sys.exit(f"fact-filter: error: not enough memory. {error}")
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"fact-filter: error: {_message(error)}")

@@ -7,6 +7,7 @@ from astropy.io import fits
 
 from fact_data import Calibration, CalibrationFiles, DataError, Run, open_events
 from fact_data.calibration_files import with_files
+from fact_data.source_track import read_track
 from tests.fact_data import samples
 
 GAINS = np.linspace(230.125, 250.875, 1440).round(3)
@@ -51,6 +52,15 @@ def test_millivolts_follow_the_ring(calibration):
 def test_a_track_must_ascend(calibration):
     with pytest.raises(DataError, match="ascend"):
         Run(calibration, source_track=[[2, 0, 0], [1, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("1422042310000,1,2", "Unix seconds"), ("1422042310,,2", "row 2")]
+)
+def test_a_track_in_milliseconds_or_with_a_gap_is_refused(tmp_path, row, message):
+    (tmp_path / "track.csv").write_text(f"time_s,x_mm,y_mm\n1422042300,1,2\n{row}\n")
+    with pytest.raises(DataError, match=message):
+        read_track(tmp_path / "track.csv")
 
 
 def test_facts_own_files_take_the_place_of_the_offsets(reference_data):

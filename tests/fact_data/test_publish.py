@@ -15,7 +15,7 @@ def test_a_file_that_appears_during_the_work_is_not_replaced(tmp_path):
 def test_places_that_cannot_take_a_file_are_refused_before_the_work(tmp_path):
     (tmp_path / "file").touch()
     os.mkfifo(tmp_path / "pipe")
-    for name, message in ("file/a/out", "is not a folder"), ("pipe", "pipe"), (".", "is a folder"):
+    for name, message in ("file/a/out", "cannot write"), ("pipe", "pipe"), (".", "is a folder"):
         with pytest.raises(OSError, match=message):
             check_free(tmp_path / name, overwrite=True)
 

@@ -132,6 +132,7 @@ def test_csv_as_people_save_it(tmp_path, text):
     [
         ("", "empty"),
         ("1,2\n3,4\n", "column names"),
+        ("1,2,3\n4,5,6\n", "column names"),
         (CLEAN + "4,5\n", "line 5 has 2 cells"),
         (CLEAN + "4,5,5,6\n", "line 5 has 4 cells"),
         (CLEAN + "4,12 mm,6\n", "line 5, column size: '12 mm'"),
