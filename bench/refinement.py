@@ -186,14 +186,14 @@ def threads(folder: Path) -> None:
 
     def shared(mode: str, count: int) -> Callable[[], None]:
         descent = Descent(problem, start, mode, problem.counts)
-        return lambda: descent.sweep(rows, 0.5, count)
+        return lambda: descent.sweep(rows, 0.5, 0.5, count)
 
     copies = [Descent(problem, start, "serial", problem.counts) for _ in range(2)]
     sweeps = {
         "one thread": shared("serial", 1),
         **{f"two, {mode}": shared(mode, 2) for mode in ("hybrid", "hogwild", "locked")},
         "two that share no weights (the ceiling)": lambda: in_parts(
-            lambda part: copies[bool(part.start)].sweep(rows[part], 0.5), len(rows), 2
+            lambda part: copies[bool(part.start)].sweep(rows[part], 0.5, 0.5), len(rows), 2
         ),
     }
     seconds: dict[str, list[float]] = {name: [] for name in sweeps}

@@ -99,9 +99,10 @@ class Learner:
         problem = self.problem.around(centre).with_penalty(own_penalty + proximal)
         descent = Descent(problem, progress.weights - centre, "serial", self.expected_counts)
         random = np.random.default_rng([settings.seed, progress.rounds])
+        rate = settings.rate / math.sqrt(1 + progress.rounds)
         for left in range(settings.local_steps or self.rows, 0, -self.rows):
             rows = random.choice(self.rows, min(left, self.rows), replace=False)
-            descent.sweep(rows, settings.rate / math.sqrt(1 + progress.rounds))
+            descent.sweep(rows, rate, rate)
         weights = (centre + descent.weights).astype(np.float32)
         if not progress.admits(weights):
             raise ValueError(f"the weights diverged; use a rate below {settings.rate:g}")

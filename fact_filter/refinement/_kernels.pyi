@@ -16,5 +16,5 @@ class Hogwild:
         rows_per_merge: int,
     ) -> None: ...
     def sweep(
-        self, rows: np.ndarray, rate: float, lock_each_row: bool, anneal: bool = False
+        self, rows: np.ndarray, rate: float, end_rate: float, alone: bool, locked: bool
     ) -> None: ...

@@ -1,3 +1,4 @@
+# distutils: extra_compile_args = -funroll-loops
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """The inner loops of leaf refinement. None holds the GIL; Problem has checked every index."""
 
@@ -30,6 +31,7 @@ cdef extern from * nogil:
 cdef enum:
     ROWS_AHEAD = 12  # when a row's own data are fetched
     WEIGHTS_AHEAD = 2  # when its weights are
+    NEAR_WEIGHTS = 32768  # so few stay in the cache of a thread that has them to itself
 
 cdef struct Weight:
     float value
@@ -63,8 +65,39 @@ def add_to_leaves(const int32_t[:, :] leaves, const double[::1] amounts, double[
                 totals[leaves[row, tree]] += amounts[row]
 
 
-cdef inline Weight *locate(Weight **tables, int32_t place) noexcept nogil:
-    return tables[place < 0] + place
+cdef inline Weight *locate(Weight *shared, Py_ssize_t to_own, Py_ssize_t place) noexcept nogil:
+    """A negative place is in a thread's own copy, which lies `to_own` bytes from the shared one."""
+    return <Weight *>(<char *>(shared + place) + (to_own & (place >> 31)))
+
+
+cdef inline float sum_of(
+    Weight *shared, Py_ssize_t to_own, const int32_t *places, Py_ssize_t n
+) noexcept nogil:
+    cdef float a = 0, b = 0, c = 0, d = 0  # so that no addition waits for the one before
+    cdef Py_ssize_t i
+    for i in range(0, n - 3, 4):
+        a += locate(shared, to_own, places[i]).value
+        b += locate(shared, to_own, places[i + 1]).value
+        c += locate(shared, to_own, places[i + 2]).value
+        d += locate(shared, to_own, places[i + 3]).value
+    for i in range(n - (n & 3), n):
+        a += locate(shared, to_own, places[i]).value
+    return (a + b) + (c + d)
+
+
+cdef inline void step(
+    Weight *shared, Py_ssize_t to_own, const int32_t *places, const int32_t *later_places,
+    Py_ssize_t n, float offset, float label, float rate,
+) noexcept nogil:
+    """Learn from one row, and ask for the weights of a later one, if it is given."""
+    cdef float error = 1 / (1 + expf(-offset - sum_of(shared, to_own, places, n))) - label
+    cdef Weight *weight
+    cdef Py_ssize_t i
+    for i in range(n):
+        if later_places != NULL:
+            prefetch_to_write(locate(shared, to_own, later_places[i]))
+        weight = locate(shared, to_own, places[i])
+        weight.value -= rate * (weight.step * error + weight.shrink * weight.value)
 
 
 cdef class Hogwild:
@@ -94,24 +127,41 @@ cdef class Hogwild:
         if self.lock != NULL:
             PyThread_free_lock(self.lock)
 
-    def sweep(self, const int64_t[::1] rows, float rate, bint lock_each_row, bint anneal=False):
-        """One step of SGD for each of these rows. With `anneal`, the rate falls to 0 on the way."""
-        cdef float fall = rate / max(rows.shape[0], 1) if anneal else 0
-        cdef Weight[::1] own = np.zeros(self.n_protected + 1, WEIGHT)
-        cdef Weight *tables[2]
-        tables[0], tables[1] = &self.weights[0] + self.n_protected, &own[self.n_protected]
-        cdef Py_ssize_t i, last = rows.shape[0] - 1
+    def sweep(self, const int64_t[::1] rows, float rate, float end_rate, bint alone, bint locked):
+        """One step of SGD for each of these rows. The rate moves to `end_rate` on the way.
+
+        A thread that is `alone` needs no copy. With `locked`, it holds the lock for each step.
+        """
+        cdef float now, fall = (rate - end_rate) / max(rows.shape[0], 1)
+        cdef bint copies = self.n_protected and not alone
+        cdef bint near = alone and self.weights.shape[0] <= NEAR_WEIGHTS
+        cdef Weight[::1] own = np.zeros(self.n_protected * copies + 1, WEIGHT)
+        cdef Weight *shared = &self.weights[0] + self.n_protected
+        cdef Py_ssize_t to_own = <char *>&own[0] - <char *>&self.weights[0]
+        cdef Py_ssize_t i, row, last = rows.shape[0] - 1, n = self.places.shape[1]
+        cdef const int32_t *places
+        cdef const int32_t *later
         with nogil:
             for i in range(rows.shape[0]):
-                if self.n_protected and i % self.rows_per_merge == 0:
+                if copies and i % self.rows_per_merge == 0:
                     self.merge(&own[0])
                 self.fetch(rows[min(i + ROWS_AHEAD, last)])
-                if lock_each_row:
+                row, now = rows[i], rate - fall * i
+                places = &self.places[row, 0]
+                later = &self.places[rows[min(i + WEIGHTS_AHEAD, last)], 0]
+                if locked:
                     PyThread_acquire_lock(self.lock, WAIT_LOCK)
-                self.step(tables, rows[i], rows[min(i + WEIGHTS_AHEAD, last)], rate - fall * i)
-                if lock_each_row:
+                # Constants let the compiler drop what a case does not need.
+                if near:
+                    step(shared, 0, places, NULL, n, self.offsets[row], self.labels[row], now)
+                elif copies:
+                    step(shared, to_own, places, later, n, self.offsets[row], self.labels[row], now)
+                else:
+                    step(shared, 0, places, later, n, self.offsets[row], self.labels[row], now)
+                if locked:
                     PyThread_release_lock(self.lock)
-            self.merge(&own[0])
+            if copies:
+                self.merge(&own[0])
 
     cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t tree, n_trees = self.places.shape[1]
@@ -119,22 +169,6 @@ cdef class Hogwild:
             __builtin_prefetch(&self.places[row, min(tree, n_trees - 1)])
         __builtin_prefetch(&self.labels[row])
         __builtin_prefetch(&self.offsets[row])
-
-    cdef inline void step(
-        self, Weight **tables, Py_ssize_t row, Py_ssize_t later_row, float rate
-    ) noexcept nogil:
-        cdef const int32_t *places = &self.places[row, 0]
-        cdef const int32_t *later_places = &self.places[later_row, 0]
-        cdef Weight *weight
-        cdef float margin = self.offsets[row], error
-        cdef Py_ssize_t tree, n_trees = self.places.shape[1]
-        for tree in range(n_trees):
-            margin += locate(tables, places[tree]).value
-        error = 1 / (1 + expf(-margin)) - self.labels[row]
-        for tree in range(n_trees):
-            prefetch_to_write(locate(tables, later_places[tree]))
-            weight = locate(tables, places[tree])
-            weight.value -= rate * (weight.step * error + weight.shrink * weight.value)
 
     cdef void merge(self, Weight *own) noexcept nogil:
         cdef Py_ssize_t i

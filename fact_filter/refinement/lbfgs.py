@@ -19,7 +19,9 @@ def finish(problem: Problem, start: np.ndarray, threads: int = 1) -> np.ndarray:
         loss, gradient = problem.loss_and_gradient(scaled * scale, threads)
         return loss, gradient * scale
 
-    options = {"gtol": TOLERANCE, "ftol": 0, "maxiter": MAX_ITERATIONS}
+    # A longer memory saves a third of the iterations, and pays where rows outweigh weights.
+    memory = 30 if problem.leaves.size > 100 * problem.n_weights else 10
+    options = {"gtol": TOLERANCE, "ftol": 0, "maxiter": MAX_ITERATIONS, "maxcor": memory}
     # BLAS threads would spin beside ours, and change the last bits of sums.
     with threadpool_limits(1, "blas"):
         result = minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options)

@@ -16,7 +16,7 @@ from treeframe import Forest
 from treeframe.forest import as_forest
 
 DEFAULTS = RefineSettings()
-# SGD hands over once a pass gains less than this share of the loss.
+# SGD hands over once a stage gains less than this share of the loss.
 ENOUGH_GAIN = 2e-3
 PENALTY_FACTOR, MAX_PENALTY_STEPS = 2.0, 8
 

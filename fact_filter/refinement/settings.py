@@ -9,7 +9,7 @@ MODES = ("hybrid", "locked", "hogwild", "serial")
 @dataclass(frozen=True)
 class RefineSettings:
     penalty: float | None = None  # on moving a leaf; None chooses it
-    rate: float = 4.0  # at the start, in steps that are scaled to each weight's curvature
+    rate: float = 3.0  # at the start, in steps that are scaled to each weight's curvature
     decay: float = 0.7  # of the rate, per pass
     passes: int = 12  # of SGD, at most
     mode: str = "hybrid"

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from joblib import cpu_count
@@ -15,6 +16,7 @@ CROWDED_TOUCHES = 2
 # p (1 - p) of a typical row: what one row adds to the curvature of each of its leaves.
 ROW_CURVATURE = 0.125
 MIN_TOUCHES_FOR_THREADS = 1_000_000
+STAGE_PASSES = 2
 
 
 class Descent:
@@ -58,23 +60,25 @@ class Descent:
     def weights(self, weights: np.ndarray) -> None:
         self._state["value"] = weights[self._order]
 
-    def sweep(self, rows: np.ndarray, rate: float, threads: int = 1, anneal: bool = False) -> None:
-        """One update for each of these rows, in their order."""
+    def sweep(self, rows: np.ndarray, rate: float, end_rate: float, threads: int = 1) -> None:
+        """One update for each of these rows, in their order, while the rate moves evenly."""
+        threads, locked = 1 if self._mode == "serial" else threads, self._mode == "locked"
         in_parts(
-            lambda part: self._hogwild.sweep(rows[part], rate, self._mode == "locked", anneal),
+            lambda part: self._hogwild.sweep(rows[part], rate, end_rate, threads == 1, locked),
             len(rows),
-            1 if self._mode == "serial" else threads,
+            threads,
         )
 
-    def sweep_and_count_threads(self, rows: np.ndarray, rate: float) -> int:
+    def sweep_and_count_threads(self, rows: np.ndarray, rate: float, end_rate: float) -> int:
         """Sweep, doubling the threads from slice to slice while that pays; return the best."""
         counts = sorted({min(2**i, cpu_count()) for i in range(cpu_count().bit_length() + 1)})
         warm_up, *slices = np.array_split(rows, len(counts) + 1)
-        self.sweep(warm_up, rate)
+        rates = pairwise(np.linspace(rate, end_rate, len(counts) + 2))
+        self.sweep(warm_up, *next(rates))
         best, best_seconds, helping = 1, np.inf, True
         for threads, part in zip(counts, slices, strict=True):
             start = time.perf_counter()
-            self.sweep(part, rate, threads if helping else best)
+            self.sweep(part, *next(rates), threads if helping else best)
             seconds = time.perf_counter() - start
             if helping := helping and seconds < 0.9 * best_seconds:
                 best, best_seconds = threads, seconds
@@ -84,28 +88,30 @@ class Descent:
 def descend(
     problem: Problem, start: np.ndarray, settings: RefineSettings
 ) -> Iterator[tuple[np.ndarray, float, int]]:
-    """After each pass over the rows, yield the best weights so far, their loss, and the threads.
+    """After each stage, yield the best weights so far, their loss, and the threads.
 
-    Within a pass the rate falls to 0, which removes most of the noise; the next begins `decay`
-    times as high. A pass that raises the loss, or diverges, is undone, and the rate cut further.
-    With `threads` 0, the first pass finds how many help.
+    A stage is two passes over the rows, while the rate falls to 0. Both take the rows in one order,
+    so that an early row's large step and its later one add up more nearly to a late row's. A stage
+    that raises the loss, or diverges, is undone, and the rate cut. With `threads` 0, the first pass
+    finds how many help.
     """
     random, rate, threads = np.random.default_rng(settings.seed), settings.rate, settings.threads
     if settings.mode == "serial" or (not threads and problem.leaves.size < MIN_TOUCHES_FOR_THREADS):
         threads = 1
     best, best_loss = start, problem.loss(start, threads or 1)
     descent = Descent(problem, start, settings.mode, problem.counts)
-    for _ in range(settings.passes):
-        rows = random.permutation(len(problem.labels))
-        if threads:
-            descent.sweep(rows, rate, threads, anneal=True)
-        else:
-            threads = descent.sweep_and_count_threads(rows, rate / 2)
+    for left in range(settings.passes, 0, -STAGE_PASSES):
+        rows, passes = random.permutation(len(problem.labels)), min(left, STAGE_PASSES)
+        for first, last in pairwise(np.linspace(rate, 0, passes + 1)):
+            if threads:
+                descent.sweep(rows, first, last, threads)
+            else:
+                threads = descent.sweep_and_count_threads(rows, first, last)
         weights = descent.weights
         with np.errstate(invalid="ignore", over="ignore"):
             loss = problem.loss(weights, threads)
         if loss < best_loss:
-            best, best_loss, rate = weights, loss, rate * settings.decay
+            best, best_loss, rate = weights, loss, rate * settings.decay**passes
         else:
             descent.weights, rate = best, min(rate, 8) / 4
         yield best, best_loss, threads
