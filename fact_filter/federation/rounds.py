@@ -14,6 +14,8 @@ from fact_filter.refinement.leaves import leaf_problem, weights_of, with_weights
 from fact_filter.refinement.problem import Problem
 from fact_filter.refinement.sgd import Descent
 from fact_filter.training.sample import Pair
+from fact_filter.training.settings import REPRODUCIBLE
+from fact_filter.training.train import refine_classifier
 
 MAX_LOCAL_STEPS = 10**9
 MAX_WEIGHT = 100.0  # in log-odds; only a divergence gets there
@@ -107,6 +109,14 @@ class Learner:
         if not progress.admits(weights):
             raise ValueError(f"the weights diverged; use a rate below {settings.rate:g}")
         return weights
+
+
+def adapted(model: Model, weights: np.ndarray, pair: Pair) -> Model:
+    """A site's own model: the common weights, refined on its events, since no one set of leaves
+    suits every sky. They hold about half of what was to be learnt, so the penalty doubles."""
+    common = corrected(model, weights)
+    penalty = 2.0 * common.forests["classifier"].forest.n_trees
+    return refine_classifier(common, pair, None, replace(REPRODUCIBLE, penalty=penalty))
 
 
 def run_rounds(

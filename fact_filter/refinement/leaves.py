@@ -19,6 +19,7 @@ DEFAULTS = RefineSettings()
 # SGD hands over once a stage gains less than this share of the loss.
 ENOUGH_GAIN = 2e-3
 PENALTY_FACTOR, MAX_PENALTY_STEPS = 2.0, 8
+CLEAR_GAIN_SIGMAS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,22 +75,26 @@ def solve(
 
 
 def choose_penalty(problem: Problem, validation: Problem, settings: RefineSettings) -> float:
-    """Walk from the problem's penalty, down or else up, while the validation loss falls."""
+    """Walk from the problem's penalty, down or else up, while the validation loss falls. A gain
+    that could be chance does not count: a few hundred rows would often lead the walk astray."""
     quick = replace(settings, mode="serial", finish=False)
 
-    def validation_loss(penalty: float) -> float:
+    def validation_losses(penalty: float) -> np.ndarray:
         weights, _ = solve(problem.with_penalty(penalty), quick)
-        return validation.data_loss(validation.margins(weights))
+        return validation.row_losses(validation.margins(weights))
 
-    best, best_loss = problem.penalty, validation_loss(problem.penalty)
+    usual_losses = validation_losses(problem.penalty)
+    best, best_losses = problem.penalty, usual_losses
     for factor in (1 / PENALTY_FACTOR, PENALTY_FACTOR):
         for _ in range(MAX_PENALTY_STEPS):
-            if (loss := validation_loss(best * factor)) >= best_loss:
+            if (losses := validation_losses(best * factor)).sum() >= best_losses.sum():
                 break
-            best, best_loss = best * factor, loss
+            best, best_losses = best * factor, losses
         if best != problem.penalty:
             break
-    return best
+    gains = usual_losses - best_losses
+    clear = gains.mean() > CLEAR_GAIN_SIGMAS * gains.std() / len(gains) ** 0.5
+    return best if clear else problem.penalty
 
 
 def refine(

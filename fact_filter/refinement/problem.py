@@ -76,12 +76,11 @@ class Problem:
         )
         return margins
 
+    def row_losses(self, margins: np.ndarray) -> np.ndarray:
+        return np.logaddexp(0, margins) - margins * self.labels
+
     def data_loss(self, margins: np.ndarray) -> float:
-        return float(
-            np.log1p(np.exp(-np.abs(margins))).sum()
-            + np.maximum(margins, 0).sum()
-            - (margins * self.labels).sum()
-        )
+        return float(self.row_losses(margins).sum())
 
     def penalty_loss(self, weights: np.ndarray) -> float:
         return self.penalty / 2 * float(np.square(weights[:-1], dtype=np.float64).sum())

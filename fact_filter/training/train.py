@@ -32,7 +32,7 @@ class Trained:
 
 
 def refine_classifier(
-    model: Model, fitted: Pair, validation: Pair, settings: RefineSettings
+    model: Model, fitted: Pair, validation: Pair | None, settings: RefineSettings
 ) -> Model:
     """The model with refined leaves. Its cuts no longer apply, until `conclude` sets new ones."""
     classifier = model.forests["classifier"]
@@ -41,7 +41,7 @@ def refine_classifier(
         *fitted.labelled(classifier.inputs),
         settings,
         logistic=model.logistic,
-        validation=validation.labelled(classifier.inputs),
+        validation=validation.labelled(classifier.inputs) if validation else None,
     )
     return replace(
         model,

@@ -108,23 +108,21 @@ def run_site(
     from fact_data.publish import check_free
     from fact_filter.federation.keys import Keys
     from fact_filter.federation.link import check_address
-    from fact_filter.federation.rounds import Learner, corrected
+    from fact_filter.federation.rounds import Learner, adapted
     from fact_filter.federation.site import Site
     from fact_filter.model import Model
     from fact_filter.training.files import read_events
-    from fact_filter.training.settings import REPRODUCIBLE
-    from fact_filter.training.train import conclude_anew, refine_classifier
+    from fact_filter.training.train import conclude_anew
 
     check_free(out, force)
     loaded, own_keys = Model.load(model), Keys.load(keys) if keys else None
     check_address(server, own_keys)
     keep = keep_or_default(keep, loaded.keep)
     events = read_events(signal, background, keep, signal_share, background_share, loaded)
-    fitted, validation = events.fitting.split_validation()
     with progress("Rounds") as advance:
-        site = Site(loaded, Learner.of(loaded, fitted), advance)
+        site = Site(loaded, Learner.of(loaded, events.fitting), advance)
         result = site.join(server, own_keys, timeout)
-    own = refine_classifier(corrected(loaded, result.weights), fitted, validation, REPRODUCIBLE)
+    own = adapted(loaded, result.weights, events.fitting)
     refined = conclude_anew(loaded, own, events, keep)
     refined.model.save(out, force)
     finish({**refined.figures, "rounds": result.rounds, **site.traffic}, as_json)
