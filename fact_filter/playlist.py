@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import math
 import os
-from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,9 +11,12 @@ import numpy as np
 
 from fact_data import CalibrationFiles, DataError, Event, wire
 from fact_data.tables import Table
+from fact_data.truth import TruthColumns
 from fact_filter.event_files import check_calibrations, open_recording
 from stream_sim import Site, night
 from stream_sim.replay import Take
+
+_IDENTITY = ("sequence", "event_num", "trigger_type")
 
 
 def simulated(site: Site | None, seed: int, events: int | None) -> Iterator[Take]:
@@ -70,18 +72,11 @@ class Truth:
     """What the simulation knows of each event, to be matched with summaries by `sequence`."""
 
     def __init__(self) -> None:
-        self._identity = {name: array("q") for name in ("sequence", "event_num", "trigger_type")}
-        self._truth: dict[str, array[float]] = {}
+        self._columns = TruthColumns()
 
     def add(self, sequence: int, event: Event) -> None:
-        for name in event.truth.keys() - self._truth.keys():
-            self._truth[name] = array("d", [math.nan]) * len(self._identity["sequence"])
-        for name, values in self._truth.items():
-            values.append(event.truth.get(name, math.nan))
         identity = sequence, event.number, event.trigger_type
-        for numbers, number in zip(self._identity.values(), identity, strict=True):
-            numbers.append(number)
+        self._columns.append(dict(zip(_IDENTITY, identity, strict=True)) | event.truth)
 
     def table(self) -> Table:
-        columns = [*self._identity.items(), *sorted(self._truth.items())]
-        return {name: np.array(values) for name, values in columns}
+        return dict.fromkeys(_IDENTITY, np.empty(0, np.int64)) | self._columns.table()

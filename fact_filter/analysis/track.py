@@ -19,14 +19,13 @@ from fact_data.camera import MM_PER_DEG
 from fact_data.coordinates import ALTITUDE_M, LATITUDE_DEG, LONGITUDE_DEG, horizontal_to_camera
 from fact_data.source_track import MAX_ROWS, checked_track
 from fact_data.streams import blaming
-from fact_data.tables import read_table, table_columns
+from fact_data.tables import iter_table, table_columns
 from fact_filter.analysis.counting import POINTING
 
 # The sky turns in the camera by up to a degree in this time, if 2 degrees from the zenith.
 STEP_S = 10.0
 MAX_HOURS = 24
 MAX_OFFSET_DEG = 5.0
-MAX_POINTINGS = 2**25  # a row for each event of 16 nights
 # FACT's regular sources: right ascension and declination in degrees, ICRS.
 SOURCES = {
     "Crab": (83.6331, 22.0145),
@@ -97,19 +96,22 @@ def horizontal(position: SkyCoord, time_s: np.ndarray) -> tuple[np.ndarray, np.n
 def read_pointing(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Unix seconds, zenith and azimuth from a table, thinned to one row a second."""
     clock, seconds = ("time_ns", 1e-9) if "time_ns" in table_columns(path) else ("time_s", 1.0)
-    table = read_table(path, [clock, *POINTING], numeric=True, max_rows=MAX_POINTINGS)
-    rows = np.column_stack([table[clock] * seconds, *(table[name] for name in POINTING)])
-    rows = rows[np.isfinite(rows).all(axis=1)]
+    rows = np.empty((0, 3))
     with blaming(path):
+        for table in iter_table(path, [clock, *POINTING], rows=MAX_ROWS):
+            for name, values in table.items():
+                if values.dtype.kind not in "iuf" or values.ndim != 1:
+                    raise DataError(f"column {name} must hold numbers")
+            more = np.column_stack([table[clock] * seconds, *(table[name] for name in POINTING)])
+            rows = np.concatenate([rows, more[np.isfinite(more).all(axis=1)]])
+            rows = rows[np.unique(np.floor(rows[:, 0]), return_index=True)[1]]
+            if len(rows) > MAX_ROWS:
+                raise DataError(f"its times are over the limit of {MAX_ROWS} different seconds")
         if not len(rows):
             raise DataError("no row has both a time and a pointing")
-        if not 1e9 < rows[:, 0].min() <= rows[:, 0].max() < 1e10:
+        if not 1e9 < rows[0, 0] <= rows[-1, 0] < 1e10:
             raise DataError(f"column {clock} must hold Unix times from this century")
-        _, firsts = np.unique(np.floor(rows[:, 0]), return_index=True)
-        if len(firsts) > MAX_ROWS:
-            raise DataError(f"its times are over the limit of {MAX_ROWS} different seconds")
-    time_s, zenith, azimuth = rows[firsts].T
-    return time_s, zenith, azimuth
+    return rows[:, 0], rows[:, 1], rows[:, 2]
 
 
 def source_track(

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fact_data import Calibration, DataError, Event, Run
+from fact_data.truth import TruthColumns
 from fact_filter.chain.chain import FEATURES, STANDARD_CLEANING, Chain
 from fact_filter.chain.cleaning import Cleaning
 
@@ -31,7 +32,7 @@ def feature_table(
 ) -> dict[str, np.ndarray]:
     """One row per event: identity, pointing, features and truth. No event is kept in memory."""
     chain = _chain_for(run.calibration, cleaning)
-    identities, rows, truths = [], [], []
+    identities, rows, truths = [], [], TruthColumns()
     for event in events:
         try:
             rows.append(chain.features(event))
@@ -43,11 +44,10 @@ def feature_table(
         truths.append(event.truth)
     identity = np.array(identities, _IDENTITY)
     features = np.array(rows, np.float32).reshape(len(rows), len(FEATURES))
-    truth_names = dict.fromkeys(name for truth in truths for name in truth)
     return {
         "night": np.full(len(rows), run.night, np.int64),
         "run_id": np.full(len(rows), run.run_id, np.int64),
         **{name: identity[name].copy() for name in _IDENTITY.names or ()},
         **dict(zip(FEATURES, features.T.copy(), strict=True)),
-        **{name: np.array([truth.get(name, np.nan) for truth in truths]) for name in truth_names},
+        **truths.table(),
     }

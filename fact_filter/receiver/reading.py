@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fact_data.errors import DataError
-from fact_data.tables import Table, concatenate, read_table, table_attributes
+from fact_data.tables import Table, concatenate, read_table, read_table_with_attributes
 
 MAX_FILE_ROWS = 2**23  # ten times what the receiver puts in one file
 
@@ -28,10 +28,7 @@ def iter_summaries(
 ) -> Iterator[tuple[dict[str, Any], Table]]:
     """Each file's attributes and rows."""
     for path in summary_files(folder):
-        yield (
-            table_attributes(path),
-            read_table(path, columns, numeric=True, max_rows=MAX_FILE_ROWS),
-        )
+        yield read_table_with_attributes(path, columns, numeric=True, max_rows=MAX_FILE_ROWS)
 
 
 def read_summaries(folder: str | PathLike[str], columns: Sequence[str] | None = None) -> Table:

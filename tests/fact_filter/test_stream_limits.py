@@ -7,11 +7,13 @@ import struct
 import zlib
 
 import h5py
+import numpy as np
 import pytest
 import zmq
 
 from bench.waiting import wait_for, wait_for_log
 from fact_data import source_track, wire
+from fact_data.tables import write_table
 from fact_filter.analysis.counting import COLUMNS, POINTING
 from fact_filter.link import items
 from fact_filter.link.items import Envelope, Kind
@@ -57,34 +59,40 @@ def long_table(columns, rows):
     return write
 
 
+def two_weeks_of_pointing(path):
+    seconds = np.arange(14 * 86_400)
+    write_table(path, {"time_s": 1.5e9 + seconds, **dict.fromkeys(POINTING, seconds % 60)})
+
+
 SIMULATE = "simulate --particle gamma --events 1 --out a.h5"
+RUN = "run model --state state --input ipc://camera --output ipc://uplink --status-port 0"
 FILES = {
     "large site file": (huge, f"{SIMULATE} --site FILE", "limit of 64 KiB"),
     "deep site file": (deep, f"{SIMULATE} --site FILE", "nested too deeply"),
-    "deep settings": (deep, "run model --settings FILE", "nested too deeply"),
+    "deep settings": (deep, f"{RUN} --settings FILE", "nested too deeply"),
     "report": (huge, "report FILE", "at most 1 MiB"),
     "meter log": (huge, "report report.json --power-log FILE", "limit of 256 MiB"),
     "summaries": (long_table(COLUMNS, 2**23 + 1), "analyze .", "limit of 8388608 rows"),
     "source track": (
         long_table(source_track.COLUMNS, 2**26),
-        "run model --source-track FILE",
+        f"{RUN} --source-track FILE",
         "limit of 1048576 rows",
     ),
     "pointing table": (
-        long_table(["time_s", *POINTING], 2**26),
+        two_weeks_of_pointing,
         "track Crab --pointing-table FILE --out a.csv",
-        "limit of 33554432 rows",
+        "limit of 1048576 different seconds",
     ),
 }
 
 
 @pytest.mark.parametrize("case", FILES)
-def test_a_file_over_its_limit_is_refused(site, case):
+def test_a_file_over_its_limit_is_refused(site, cli, case):
     write, command, message = FILES[case]
     write(site.folder / "summaries-1.h5")
     (site.folder / "report.json").write_text(json.dumps(FULL))
-    with pytest.raises(ChildProcessError, match=f"failed: summaries-1.h5: .*{message}"):
-        site.start(*command.replace("FILE", "summaries-1.h5").split()).figures()
+    refusal = cli.refusal(*command.replace("FILE", "summaries-1.h5").split())
+    assert "summaries-1.h5: " in refusal and message in refusal
 
 
 def test_the_cameras_excesses_cost_no_later_event(site):

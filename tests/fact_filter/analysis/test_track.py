@@ -88,10 +88,8 @@ def test_camera_steps_become_east_and_north(name):
     np.testing.assert_allclose([east - 0.3, north + 0.5], 0, atol=0.005)
 
 
-@pytest.mark.parametrize("limit", ["MAX_POINTINGS", "MAX_ROWS"])
-def test_a_pointing_table_over_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(track, limit, 2)
-    pointing = dict.fromkeys(track.POINTING, (20, 20, 20))
-    write_table(tmp_path / "drive.csv", {"time_s": 1.5e9 + np.arange(3), **pointing})
-    with pytest.raises(ValueError, match="over the limit of 2"):
-        track.read_pointing(tmp_path / "drive.csv")
+def test_a_pointing_table_is_thinned_across_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(track, "MAX_ROWS", 3)
+    pointing = dict.fromkeys(track.POINTING, np.arange(12))
+    write_table(tmp_path / "drive.h5", {"time_s": 1.5e9 + np.arange(12) / 4, **pointing})
+    assert track.read_pointing(tmp_path / "drive.h5")[1].tolist() == [0, 4, 8]
