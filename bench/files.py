@@ -6,12 +6,10 @@ Plain FITS holds simulated events. The zfits run repeats the tiles of the five r
 have. All files are in the page cache, so this measures the CPU, not a disk.
 """
 
-import gzip
-import itertools
+import dataclasses
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,8 +18,11 @@ from pathlib import Path
 
 import fitsio
 import numpy as np
+import pandas as pd
 from astropy.io import fits
+from isal import igzip
 
+from bench.process import measure
 from bench.reference import REFERENCE_DATA, RESULTS
 from fact_data import open_events, write_events
 from fact_data.fits.header import BLOCK_BYTES, tables
@@ -50,18 +51,17 @@ def _write_long_zfits(path: Path) -> None:
     path.write_bytes(data[:start] + header.tostring().encode() + heap + padding)
 
 
+def _gzip(plain: Path, zipped: Path) -> None:
+    with plain.open("rb") as source, igzip.open(zipped, "wb") as target:
+        shutil.copyfileobj(source, target)
+
+
 def _features(path: Path, copies: int) -> tuple[float, float]:
     """Seconds and peak MB of the whole command."""
     command = [sys.executable, "-m", "fact_filter", "features", *[str(path)] * copies]
     command += ["--out", str(path.with_name("out.h5")), "--force"]
-    # Through a small process, because Linux starts a child's peak at its parent's size.
-    watch = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    seconds, peak_kb = subprocess.check_output([sys.executable, "-c", watch, *command]).split()
-    return float(seconds), int(peak_kb) / 1000
+    used = measure(command)
+    return used.seconds, used.peak_mb
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -113,27 +113,33 @@ def _time_table(path: Path, rows: int) -> dict[str, float]:
     }
 
 
+def _time_pandas(path: Path) -> dict[str, float]:
+    rows = len(frame := pd.read_csv(path, dtype=np.float32))
+    return {
+        "pandas_read_rows_per_s": rows / _seconds(lambda: pd.read_csv(path)),
+        "pandas_write_rows_per_s": rows / _seconds(lambda: frame.to_csv(path, index=False)),
+    }
+
+
 def main() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
         folder, simulator = Path(name), Simulator(Site(), seed=1)
-        plain, short, zipped = folder / "run.fits", folder / "short.fits", folder / "run.fits.gz"
+        plain, zipped = folder / "run.fits", folder / "run.fits.gz"
         write_events(plain, simulator.run, simulator.events("proton", 0, EVENTS))
-        write_events(
-            short,
-            simulator.run,
-            itertools.islice(open_events(plain), 50),
-            calibration_folder=folder,
-        )
-        with short.open("rb") as source, gzip.open(zipped, "wb", compresslevel=1) as target:
-            shutil.copyfileobj(source, target)
+        _gzip(plain, zipped)
+        # As from the camera: nothing follows the events, so one pass is enough.
+        bare = (dataclasses.replace(event, truth={}) for event in open_events(plain))
+        write_events(folder / "bare.fits", simulator.run, bare, calibration_folder=folder)
+        _gzip(folder / "bare.fits", folder / "bare.fits.gz")
         _write_long_zfits(folder / "run.fits.fz")
         figures = {
             "fits": _time_file(plain, 20) | _time_peers(plain),
             "zfits": _time_file(folder / "run.fits.fz", 6),
-            "gzip": _time_file(zipped, 6),
+            "gzip": _time_file(folder / "bare.fits.gz", 4),
+            "gzip_simulation": _time_file(zipped, 4),
             "hdf5": _time_table(folder / "table.h5", 2_000_000),
-            "csv": _time_table(folder / "table.csv", 100_000),
+            "csv": _time_table(folder / "table.csv", 200_000) | _time_pandas(folder / "table.csv"),
         }
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / "files.json").write_text(json.dumps(figures, indent=1) + "\n")
