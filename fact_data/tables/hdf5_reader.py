@@ -18,6 +18,7 @@ MAX_STORED_CHUNK_BYTES = 2**29  # HDF5 unzips a whole chunk to read any row of i
 # A few bytes can claim any shape. Measured numbers hardly compress, and gzip ends near 1000 to 1.
 MAX_EXPANSION = 500
 _ALWAYS_CREDIBLE_BYTES = 2**28
+CACHE_BYTES = 2**20  # for each column; HDF5 2.0 would take eight times that
 VERSION_KEY = "fact_filter_table_version"
 
 
@@ -96,7 +97,7 @@ class Reader:
         return sum(math.prod(shape[1:]) * item_bytes for shape, item_bytes in layouts)
 
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[Table]:
-        with _checked(), h5py.File(self._path) as file:
+        with _checked(), h5py.File(self._path, rdcc_nbytes=CACHE_BYTES) as file:
             datasets = {name: file["events"][name] for name in names}
             for name, dataset in datasets.items():
                 if self.row_bytes([name]) > MAX_CELL_BYTES:

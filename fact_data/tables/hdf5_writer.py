@@ -12,9 +12,8 @@ import numpy as np
 
 from fact_data.errors import DataError
 from fact_data.tables.columns import Table
-from fact_data.tables.hdf5_reader import FORMAT_VERSION, VERSION_KEY
+from fact_data.tables.hdf5_reader import CACHE_BYTES, FORMAT_VERSION, VERSION_KEY
 
-_CACHE_BYTES = 2**20  # for each column
 _SPARE_BYTES = 2**23  # for indices and partly filled chunks
 
 
@@ -28,14 +27,14 @@ class Writer:
     def __init__(self, path: Path, attributes: Mapping[str, Any]) -> None:
         self._folder = path.parent
         _check_room(self._folder, 0)
-        self._file = h5py.File(path, "w", rdcc_nbytes=_CACHE_BYTES)
+        self._file = h5py.File(path, "w", rdcc_nbytes=CACHE_BYTES)
         self._file.attrs.update({**attributes, VERSION_KEY: FORMAT_VERSION})
         self._group = self._file.create_group("events", track_order=True)
         self._datasets: dict[str, h5py.Dataset] = {}
 
     def append(self, table: Table) -> None:
         # Each column may also have some chunks in its cache that are not on disk yet.
-        cached = sum(min(dataset.nbytes, _CACHE_BYTES) for dataset in self._datasets.values())
+        cached = sum(min(dataset.nbytes, CACHE_BYTES) for dataset in self._datasets.values())
         _check_room(self._folder, cached + sum(values.nbytes for values in table.values()))
         for name, values in table.items():
             dataset = self._datasets.get(name)
@@ -64,7 +63,7 @@ class Writer:
             raise DataError(f"HDF5 does not allow the column name {name!r}")
         is_text = values.dtype == object
         # Equal chunks, because the last one takes its full room on disk however empty it is.
-        n_chunks = len(values) // 16384 + 1
+        n_chunks = math.ceil(len(values) / 16384) or 1
         chunk_rows = max(math.ceil(len(values) / n_chunks), 512)
         self._datasets[name] = self._group.create_dataset(
             name,

@@ -54,7 +54,7 @@ def table_length(path: str | PathLike[str]) -> int | None:
 
 
 def iter_table(
-    path: str | PathLike[str], columns: Sequence[str] | None = None, rows: int = 2**18
+    path: str | PathLike[str], columns: Sequence[str] | None = None, rows: int = 2**17
 ) -> Iterator[Table]:
     """Chunks of at most `rows` rows. An empty table gives one empty chunk."""
     with blaming(Path(path)):

@@ -35,6 +35,8 @@ def is_physics(table: Table) -> np.ndarray:
 
 
 def select(table: Table, rows: np.ndarray | slice) -> dict[str, np.ndarray]:
+    if isinstance(rows, np.ndarray) and rows.dtype == bool:
+        rows = np.flatnonzero(rows)  # a mask would be searched again for each column
     return {name: column[rows] for name, column in table.items()}
 
 
@@ -47,7 +49,8 @@ def stack(table: Table, names: Iterable[str]) -> np.ndarray:
 def image_inputs(table: Table) -> tuple[np.ndarray, np.ndarray]:
     """float32 [images, INPUTS] of the physics triggers with an image, and a mask of those rows."""
     judged = is_physics(table) & (table["size"] > 0)
-    inputs, finite = inputs_of(derive({n: table[n][judged] for n in MEASURED if n in table}))
+    measured = {name: table[name] for name in MEASURED if name in table}
+    inputs, finite = inputs_of(derive(select(measured, judged)))
     judged[judged] = finite
     return inputs, judged
 
