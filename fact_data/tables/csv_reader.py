@@ -10,11 +10,13 @@ import numpy as np
 
 from fact_data.errors import DataError
 from fact_data.tables import csv_cells, csv_lines, json_numbers
-from fact_data.tables.columns import Table
+from fact_data.tables.columns import Table, concatenate
 from fact_data.tables.csv_lines import HEAD_LINES, Row
 
 MAX_EMPTY_LINES = 2**20  # in a row; a whole sheet of a spreadsheet has that many
-_CELLS_AT_ONCE = 2**18
+# Parsing is fastest while its Python objects fit the CPU's cache, and callers prefer long chunks.
+_CELLS_IN_A_BATCH = 2**15
+_BATCHES_IN_A_CHUNK = 16
 
 
 class Reader:
@@ -49,7 +51,12 @@ class Reader:
         return 8 * len(names)
 
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[Table]:
-        rows = min(rows, max(_CELLS_AT_ONCE // len(self._header), 1))
+        batch_rows = min(rows, max(_CELLS_IN_A_BATCH // len(self._header), 1))
+        batches = self._batches(names, batch_rows)
+        while some := list(islice(batches, min(rows // batch_rows, _BATCHES_IN_A_CHUNK))):
+            yield concatenate(some)
+
+    def _batches(self, names: Sequence[str], rows: int) -> Iterator[Table]:
         done = last_row = self._header_line
         with closing(csv_lines.lines(self._path)) as source:
             lines = islice(source, done, None)
