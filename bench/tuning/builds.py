@@ -19,12 +19,8 @@ from bench.reference import RESULTS
 from bench.tuning.record_forests import RECORDED
 from fact_filter.display.page import Page, new_figure
 from fact_filter.tuning.compiler.candidates import describe
-from fact_filter.tuning.compiler.structure import (
-    Observation,
-    Structure,
-    expected_improvement,
-    places,
-)
+from fact_filter.tuning.compiler.structure import Observation, Structure, places
+from fact_filter.tuning.component import expected_improvement
 from treeframe import Forest, Options, targets
 
 NEAR = 1.10  # times the exhaustive best

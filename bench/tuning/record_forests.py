@@ -29,14 +29,14 @@ RECORDED = Path(__file__).with_name("recorded")
 KEEP = {"magic": 0.02, "simulation": 1e-4}
 SHAPES: dict[str, tuple] = {
     "kind": ("random", "extra", "boosted"),
-    "max_depth": (5, 8, 12, 20),
+    "max_depth": (4, 6, 10, 20),
     "min_leaf_rows": (1, 6, 32),
     "split_share": (0.12, 0.25, 0.5),
     "features": (0.5, 1.0),
 }
 # The simulation has more rows and features, so its grid is smaller.
 GRIDS = {"magic": SHAPES, "simulation": SHAPES | {"split_share": (0.25,)}}
-TREES = (1, 2, 4, 8, 12, 16, 24, 32, 64)
+TREES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64)
 PENALTIES = (None, 48.0)
 FIGURES = (
     *OBJECTIVES,
@@ -50,7 +50,7 @@ FIGURES = (
 def magic_rows() -> tuple[Rows, Rows]:
     """Thirds: to fit, to judge trials by, and to judge the winner by."""
     X, labels = magic()
-    order = np.random.default_rng(0).permutation(len(X))
+    order = np.random.default_rng(1).permutation(len(X))
     fitted, *others = (
         (X[part].astype(np.float32), labels[part] == "g") for part in np.array_split(order, 3)
     )
@@ -59,8 +59,8 @@ def magic_rows() -> tuple[Rows, Rows]:
 
 
 def simulated_rows() -> tuple[Rows, Rows]:
-    events = simulate_events(Sizes(16_000, 50_000, 1, 1), jobs=1)
-    others = simulate_events(Sizes(12_000, 50_000, 1, 1), seed=1, jobs=1)
+    events = simulate_events(Sizes(16_000, 50_000, 1, 1), seed=2, jobs=1)
+    others = simulate_events(Sizes(12_000, 50_000, 1, 1), seed=3, jobs=1)
     inputs = classifier_inputs(events.training, ForestSettings())
     fitted, validation = divide(events.training, images=4000)
     return Rows.of(fitted, validation, inputs), Rows.of(fitted, others.training, inputs)

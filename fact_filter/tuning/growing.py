@@ -16,6 +16,7 @@ from treeframe import Forest
 BOOSTED = "boosted"
 LEARNING_RATE = 0.2
 DAMPING = 0.02  # added to each row's curvature, so that a leaf of sure rows takes a bounded step
+LEAF_PENALTY = 5.0  # added to a leaf's curvature, so that a leaf of few rows takes a short one
 _PER_NODE = ("feature", "threshold", "missing_left", "visits", "values")
 
 
@@ -69,8 +70,11 @@ def _boost(
             max_features=float(settings.split_share),
             random_state=int(random.integers(2**32)),
         ).fit(X[drawn], (rate * (y - probability) / curvature)[drawn], curvature[drawn])
-        margins = margins + tree.predict(X)
-        parts.append(Forest.from_estimator(tree))
+        weights = tree.tree_.weighted_n_node_samples
+        steps = tree.tree_.value[:, 0, 0] * weights / (weights + LEAF_PENALTY)
+        margins = margins + steps[tree.apply(X)]
+        part = Forest.from_estimator(tree)
+        parts.append(part.with_leaf_values(steps[part.is_leaf]))
     forest = joined(parts)
     return forest.with_leaf_values(forest.values * forest.n_trees)
 

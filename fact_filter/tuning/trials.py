@@ -24,7 +24,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`quality` lies from 0 to 1. `excess` is 0 within the limits, and 1 at twice a limit."""
+    """`quality` lies from 0 to 1. `excess` is 0 within the limits, and 1 at twice a limit.
+
+    `load` is the largest share of a limit that it takes, and 0 without limits.
+    """
 
     quality: float = 0.0
     excess: float = 0.0
@@ -32,6 +35,7 @@ class Outcome:
     status: str = OK
     message: str = ""
     cpu_seconds: float = 0.0
+    load: float = 0.0
 
     @property
     def merit(self) -> float:

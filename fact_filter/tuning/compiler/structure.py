@@ -11,10 +11,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import norm
 
 from fact_filter.tuning.compiler import trends
-from fact_filter.tuning.compiler.component import Component, Inputs
+from fact_filter.tuning.component import Component, Inputs, expected_improvement
 from treeframe import Forest, Options
 from treeframe.targets import Target
 
@@ -40,13 +39,6 @@ def places(builds: Sequence[Options]) -> np.ndarray:
     choices = [_one_hot([getattr(options, name) for options in builds]) for name in _CHOICES]
     sizes = np.log([[getattr(options, name) or 1 for name in _SIZES] for options in builds])
     return np.hstack([choices[0], *(0.4 * choice for choice in choices[1:]), sizes / 2])
-
-
-def expected_improvement(best: float, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """Of a normal variable that is to be less than `best`."""
-    deviation = np.maximum(deviation, 1e-9)
-    gain = (best - mean) / deviation
-    return deviation * (gain * norm.cdf(gain) + norm.pdf(gain))
 
 
 class Structure:

@@ -75,7 +75,7 @@ class Paths:
             ends = range(options.interleave, forest.n_trees, options.interleave)
             steps = self._in_lockstep(np.split(order, ends))
         elif kind == "blocked":
-            steps = (1 - self._arrived**ROWS_WALKED_TOGETHER).sum()
+            steps = 2 * self._steps  # a walker's step costs about two of the others
         elif kind == "sliced":  # one visit to a sliced split serves a whole block of rows
             block_rows = 8 * vector_bytes(options.layout)
             sliced = self._of_splits >= options.slice_rows / block_rows

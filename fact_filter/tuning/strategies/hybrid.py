@@ -2,9 +2,10 @@
 
 The genetic search breeds from the best trials, whoever proposed them; the pattern search polls
 around the very best. So a leap by the one is polished by the other (Koch et al., KDD 2018).
+A trial takes seconds, so each proposes dozens of points, and only the most promising is tried.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from pymoo.core import variable
@@ -18,11 +19,12 @@ from pymoo.operators.mutation.rm import ChoiceRandomMutation
 
 from fact_filter.tuning.space import Choice, Point, Space
 from fact_filter.tuning.strategies.designs import opening
+from fact_filter.tuning.strategies.foresight import most_promising
 from fact_filter.tuning.strategies.plan import Plan, Requests
 from fact_filter.tuning.trials import History, Request
 
 POPULATION = 6
-BROOD = 8  # children bred at once, of which the first new one is tried
+BROOD = 64  # children bred at once
 STEPS = (1 / 4, 1 / 8, 1 / 16, 1 / 32)  # of the pattern, in the unit cube
 # Wider than pymoo's defaults, which suit thousands of evaluations rather than dozens.
 SPREAD_INDEX = 3
@@ -49,29 +51,26 @@ def children(space: Space, parents: list[Point], random: np.random.Generator) ->
     return [space.at(child.X[name] for name in variables) for child in brood]
 
 
-def pattern(space: Space, centre: Point, random: np.random.Generator) -> Iterator[Point]:
-    """The compass points around a centre, by shrinking steps. A choice has all others around it."""
-    for step in STEPS:
-        moves = []
-        for name, parameter in space.parameters.items():
-            if isinstance(parameter, Choice):
-                values = list(parameter.choices)
-            else:
-                unit = parameter.unit(centre[name])
-                values = [parameter.at(unit - step), parameter.at(unit + step)]
-            moves += [centre | {name: value} for value in values]
-        yield from (moves[index] for index in random.permutation(len(moves)))
+def pattern(space: Space, centre: Point) -> Iterator[Point]:
+    """The compass points around a centre, at each step. A choice has all others around it."""
+    for name, parameter in space.parameters.items():
+        if isinstance(parameter, Choice):
+            values = list(parameter.choices)
+        else:
+            unit = parameter.unit(centre[name])
+            values = [parameter.at(unit + sign * step) for step in STEPS for sign in (-1, 1)]
+        yield from (centre | {name: value} for value in dict.fromkeys(values))
 
 
 def hybrid(history: History, plan: Plan) -> Requests:
     yield from opening(history, plan)
     space, random = history.space, np.random.default_rng([plan.seed, len(history.trials)])
 
-    def first_new(points: Iterator[Point] | list[Point]) -> Request:
-        new = (request for request in map(Request, points) if request not in history)
-        return next(new, None) or Request(space.sample(random))
+    def best_new(points: Iterable[Point]) -> Request:
+        new = [point for point in points if Request(point) not in history]
+        return Request(most_promising(history, new) if new else space.sample(random))
 
     while True:
         fittest = [trial.request.point for trial in history.ranked()[:POPULATION]]
-        yield first_new(children(space, fittest, random))
-        yield first_new(pattern(space, history.ranked()[0].request.point, random))
+        yield best_new(children(space, fittest, random))
+        yield best_new(pattern(space, history.ranked()[0].request.point))

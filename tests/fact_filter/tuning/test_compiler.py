@@ -20,10 +20,10 @@ from fact_filter.model.tuned import machine_name
 from fact_filter.tuning.compiler import trends
 from fact_filter.tuning.compiler.board_meters import Board, code_bytes
 from fact_filter.tuning.compiler.candidates import candidates
-from fact_filter.tuning.compiler.component import Component, Inputs
 from fact_filter.tuning.compiler.meters import Here
 from fact_filter.tuning.compiler.optimise import tune_forest
-from fact_filter.tuning.compiler.structure import Observation, Structure, expected_improvement
+from fact_filter.tuning.compiler.structure import Observation, Structure
+from fact_filter.tuning.component import Component, Inputs, expected_improvement
 from fact_filter.tuning.isolation import Allowance, warm_up
 from tests.fact_filter.tuning.tasks import PretendMeter
 from tests.models import small_model, toy_pair, toy_table

@@ -1,15 +1,16 @@
-"""One part of the structured model: a parametric trend, and a Gaussian process on what is left."""
+"""What a search believes of one figure: a trend, and a Gaussian process on what is left."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Kernel
 
 
 class Inputs(NamedTuple):
-    """One row per build. `slopes` are the trend's derivatives by its uncertain parameters, times
-    their uncertainty. `places` are the build's options, in units of a typical distance."""
+    """One row per candidate. `slopes` are the trend's derivatives by its uncertain parameters, times
+    their uncertainty. `places` are its settings, in units of a typical distance."""
 
     trend: np.ndarray
     slopes: np.ndarray
@@ -38,10 +39,10 @@ class _Covariance(Kernel):
 
 
 class Component:
-    """Predicts the logarithm of something that each build lets us observe.
+    """Predicts something that each trial or build lets us observe.
 
     `spread` is how far the truth may stray from the fitted trend, and `noise` the error of one
-    observation. Ten observations cannot estimate these, so they are fixed.
+    observation. A few dozen observations cannot estimate these, so they are fixed.
     """
 
     def __init__(self, seen: Inputs, values: np.ndarray, spread: float, noise: float) -> None:
@@ -54,3 +55,10 @@ class Component:
         """Mean and standard deviation."""
         mean, deviation = self._process.predict(inputs.matrix, return_std=True)
         return inputs.trend + mean, deviation
+
+
+def expected_improvement(best: float, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Of a normal variable that is to be less than `best`."""
+    deviation = np.maximum(deviation, 1e-9)
+    gain = (best - mean) / deviation
+    return deviation * (gain * norm.cdf(gain) + norm.pdf(gain))
