@@ -68,7 +68,9 @@ class Problem:
         seconds = figures["growing_seconds"] - grown + figures["judging_seconds"]
         final_time = self.lookup(Request(request.point))["microseconds"]  # a trial times copies
         load = 10 * final_time / self.standard["microseconds"] * self.limited
-        return Outcome(figures[self.objective], max(load - 1, 0), figures, cpu_seconds=seconds, load=load)
+        return Outcome(
+            figures[self.objective], max(load - 1, 0), figures, cpu_seconds=seconds, load=load
+        )
 
 
 def problems() -> Iterator[Problem]:

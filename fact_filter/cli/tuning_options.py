@@ -2,11 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from fact_filter.cli.console import progress, require_extra
+from fact_filter.cli.console import Jobs, progress, require_extra
 
 if TYPE_CHECKING:
     from fact_filter.tuning.campaign import Campaign
@@ -66,31 +66,37 @@ def positive(name: str, value: float | None) -> float:
     return value or math.inf
 
 
-def prepare(strategy: str, cluster: str | None, task_module: str) -> None:
-    """Check what a search needs, and start its imports for the trials beside our own."""
-    if strategy not in STRATEGIES:
-        raise ValueError(f"there is no strategy {strategy!r}; choose from {', '.join(STRATEGIES)}")
-    require_extra("tune", "optuna", "pymoo", "yaml")
-    if cluster or strategy == "pbt":
-        require_extra("cluster", "ray")
-    else:
-        from fact_filter.tuning.isolation import warm_up
+class Search(NamedTuple):
+    """What every search takes, beside its strategy and budget, whose defaults differ."""
 
-        warm_up("fact_filter.tuning.executors", f"fact_filter.tuning.{task_module}")
+    space: SpaceFile = None
+    elimination_rate: EliminationRate = 3
+    rounds: Rounds = 3
+    trial_seconds: TrialSeconds = 600
+    trial_megabytes: TrialMegabytes = None
+    cluster: Cluster = None
+    seed: SearchSeed = 0
+    jobs: Jobs = 0
+    force: Replace = False
 
+    def campaign(self, folder: Path, strategy: str, trials: int, task_module: str) -> "Campaign":
+        """Call it before other imports: it starts those of the trials beside our own."""
+        if strategy not in STRATEGIES:
+            choices = ", ".join(STRATEGIES)
+            raise ValueError(f"there is no strategy {strategy!r}; choose from {choices}")
+        positive("--trial-seconds", self.trial_seconds)
+        positive("--trial-megabytes", self.trial_megabytes)
+        require_extra("tune", "optuna", "pymoo", "yaml")
+        if self.cluster or strategy == "pbt":
+            require_extra("cluster", "ray")
+        else:
+            from fact_filter.tuning.isolation import warm_up
 
-def campaign(
-    folder: Path,
-    plan: tuple[str, int, int, int, int],
-    limits: tuple[float, float | None],
-    jobs: int,
-    cluster: str | None,
-    force: bool,
-) -> "Campaign":
-    """`plan` has the arguments of Plan; `limits` a trial's seconds and megabytes."""
-    from fact_filter.tuning.campaign import Campaign
-    from fact_filter.tuning.strategies import Plan
+            warm_up("fact_filter.tuning.executors", f"fact_filter.tuning.{task_module}")
 
-    positive("--trial-seconds", limits[0])
-    positive("--trial-megabytes", limits[1])
-    return Campaign(Plan(*plan), folder, *limits, jobs, cluster, force, progress)
+        from fact_filter.tuning.campaign import Campaign
+        from fact_filter.tuning.strategies import Plan
+
+        plan = Plan(strategy, trials, self.seed, self.elimination_rate, self.rounds)
+        limits = self.trial_seconds, self.trial_megabytes
+        return Campaign(plan, folder, *limits, self.jobs, self.cluster, self.force, progress)

@@ -9,8 +9,8 @@ from sklearn.gaussian_process.kernels import RBF, Kernel
 
 
 class Inputs(NamedTuple):
-    """One row per candidate. `slopes` are the trend's derivatives by its uncertain parameters, times
-    their uncertainty. `places` are its settings, in units of a typical distance."""
+    """One row per candidate. `slopes` are the trend's derivatives by its uncertain parameters,
+    times their uncertainty. `places` are its settings, in units of a typical distance."""
 
     trend: np.ndarray
     slopes: np.ndarray

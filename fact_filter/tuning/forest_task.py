@@ -73,4 +73,6 @@ def judge(
     if forest.n_trees == trees and (coarseness := objective.coarseness(ranking)) > max(load, 1):
         load, message = coarseness, "scores too coarse for the share to keep"
     figures = {"auc": ranking.auc, "microseconds": cost.microseconds, "bytes": cost.bytes}
-    return Outcome(objective.quality(ranking), max(load - 1, 0), figures, message=message, load=load)
+    return Outcome(
+        objective.quality(ranking), max(load - 1, 0), figures, message=message, load=load
+    )

@@ -6,16 +6,9 @@ from typing import Annotated
 import typer
 
 from fact_filter.cli.console import Force, Json, Seed, finish, progress, require_extra
-from fact_filter.cli.training_options import (
-    Background,
-    BackgroundShare,
-    ModelFile,
-    ModelOut,
-    NewKeep,
-    Signal,
-    SignalShare,
-    keep_or_default,
-)
+from fact_filter.cli.option_groups import with_option_groups
+from fact_filter.cli.table_options import SiteTables
+from fact_filter.cli.training_options import ModelFile, ModelOut
 
 DEFAULT_ADDRESS = "127.0.0.1:9092"
 KeysFolder = Annotated[
@@ -85,15 +78,12 @@ def run_server(
 
 
 @command.command("site")
+@with_option_groups
 def run_site(
     model: ModelFile,
-    signal: Signal,
-    background: Background,
+    tables: SiteTables,
     out: ModelOut,
     server: Annotated[str, typer.Option(metavar="HOST:PORT")] = DEFAULT_ADDRESS,
-    keep: NewKeep = None,
-    signal_share: SignalShare = 1.0,
-    background_share: BackgroundShare = 1.0,
     timeout: Timeout = 600,
     keys: KeysFolder = None,
     force: Force = False,
@@ -111,14 +101,12 @@ def run_site(
     from fact_filter.federation.rounds import Learner, adapted
     from fact_filter.federation.site import Site
     from fact_filter.model import Model
-    from fact_filter.training.files import read_events
     from fact_filter.training.train import conclude_anew
 
     check_free(out, force)
     loaded, own_keys = Model.load(model), Keys.load(keys) if keys else None
     check_address(server, own_keys)
-    keep = keep_or_default(keep, loaded.keep)
-    events = read_events(signal, background, keep, signal_share, background_share, loaded)
+    events, keep = tables.read(loaded)
     with progress("Rounds") as advance:
         site = Site(loaded, Learner.of(loaded, events.fitting), advance)
         result = site.join(server, own_keys, timeout)

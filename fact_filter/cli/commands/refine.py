@@ -5,26 +5,16 @@ from typing import Annotated
 import typer
 
 from fact_filter.cli.console import Force, Json, Seed, finish, progress
-from fact_filter.cli.training_options import (
-    Background,
-    BackgroundShare,
-    ModelFile,
-    ModelOut,
-    NewKeep,
-    Signal,
-    SignalShare,
-    keep_or_default,
-)
+from fact_filter.cli.option_groups import with_option_groups
+from fact_filter.cli.table_options import SiteTables
+from fact_filter.cli.training_options import ModelFile, ModelOut
 
 
+@with_option_groups
 def command(
     model: ModelFile,
-    signal: Signal,
-    background: Background,
+    tables: SiteTables,
     out: ModelOut,
-    keep: NewKeep = None,
-    signal_share: SignalShare = 1.0,
-    background_share: BackgroundShare = 1.0,
     penalty: Annotated[
         float | None, typer.Option(help="On moving a leaf. [default: chosen on validation events]")
     ] = None,
@@ -44,15 +34,13 @@ def command(
     from fact_data.publish import check_free
     from fact_filter.model import Model
     from fact_filter.refinement import RefineSettings
-    from fact_filter.training.files import read_events
     from fact_filter.training.train import refine_model
 
     check_free(out, force)
     settings = RefineSettings(penalty, mode=mode, threads=threads, seed=seed)
     loaded = Model.load(model)
-    keep = keep_or_default(keep, loaded.keep)
     with progress("Refining", 2) as advance:
-        events = read_events(signal, background, keep, signal_share, background_share, loaded)
+        events, keep = tables.read(loaded)
         advance(1)
         refined = refine_model(loaded, events, keep, settings)
         advance(1)
