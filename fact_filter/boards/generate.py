@@ -10,8 +10,7 @@ from fact_data.wire import Transmission
 from fact_filter.boards.examples import SHARED_CONSTANTS, Examples
 from fact_filter.boards.targets import Target
 from fact_filter.boards.toolchain import compiler_name
-from fact_filter.daemon._judge import default_prescale
-from fact_filter.daemon.selection import USUAL_KEEP
+from fact_filter.daemon.selection import usual_prescale
 from fact_filter.model import Model
 
 _FOREST = """\
@@ -96,7 +95,7 @@ def model_source(model: Model, target: Target, layout: str) -> str:
         forests="\n".join(_FOREST.format(role=role) for role in model.forests),
         slots=_braces(slots),
         logistic=model.logistic,
-        prescale=default_prescale(model.keep or USUAL_KEEP),
+        prescale=usual_prescale(model),
         classifier=model.forests["classifier"].forest,
         layout=layout,
         target=target,

@@ -29,6 +29,10 @@ class Selection:
     track: bytes | None  # as on the wire; None to follow the camera's
 
 
+def usual_prescale(model: Model) -> int:
+    return default_prescale(model.keep or USUAL_KEEP)
+
+
 def _track(settings: Settings) -> bytes | None:
     if not settings.use_source:
         return b""
@@ -39,7 +43,7 @@ def _track(settings: Settings) -> bytes | None:
 
 def load_selection(settings: Settings) -> Selection:
     model = Model.load(settings.model)
-    usual = default_prescale(model.keep or USUAL_KEEP)
+    usual = usual_prescale(model)
     if settings.threshold is not None:
         model = model.with_threshold(settings.threshold)
     if settings.source_track and not model.on_source:

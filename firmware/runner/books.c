@@ -16,7 +16,7 @@ static ff_run run;
 static ff_tables *tables;
 static zmq_msg_t start_head, calibration; /* the start message; its head holds the source's track */
 
-static ff_counts of_run, between_runs, of_ended_runs;
+static ff_counts of_run, between_runs, of_earlier_runs;
 static uint8_t summaries[BATCH][FF_SUMMARY_BYTES];
 static size_t n_summaries;
 static const options *settings;
@@ -84,8 +84,6 @@ static void close_page(uint32_t flags)
         say("run %" PRIu32 "_%03" PRIu32 " ends: %" PRIu64 " received, %" PRIu64 " forwarded, "
             "%" PRIu64 " invalid, %" PRIu64 " lost",
             run.night, run.run_id, of_run.received, of_run.forwarded, of_run.invalid, of_run.lost);
-    of_ended_runs = sum(of_ended_runs, of_run);
-    of_run = (ff_counts){0};
     filter.run = NULL;
     filter.tables = NULL;
     filter.track = (ff_track){0};
@@ -96,7 +94,7 @@ static void close_page(uint32_t flags)
 ff_counts books_close(void)
 {
     close_page(0);
-    return sum(of_ended_runs, between_runs);
+    return sum(sum(of_earlier_runs, of_run), between_runs);
 }
 
 static void complain(const char *problem)
@@ -139,6 +137,12 @@ void books_begin_run(const ff_message *start, multipart *frames, uint64_t lost)
     if (problem) {
         books_invalid(problem);
         return;
+    }
+    /* A camera may repeat the start and end of its last run to a new connection. The receiver
+     * believes the latest counts, so they must go on from where they were. */
+    if (!ff_belongs(start, &run)) {
+        of_earlier_runs = sum(of_earlier_runs, of_run);
+        of_run = (ff_counts){0};
     }
     run = start->start.run;
     zmq_msg_copy(&start_head, &frames->parts[0]);

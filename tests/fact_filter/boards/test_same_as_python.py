@@ -109,7 +109,8 @@ def faulty_messages():
         event(),
     ]
     event()
-    messages += [camera.end(dropped=1, more=True), event()]
+    end = camera.end(dropped=1, more=True)
+    messages += [end, start, end, event()]  # again, as on a new connection between two runs
     # A run whose calibration is damaged; one whose end is lost; one with another calibration.
     head, calibration = camera.start(dataclasses.replace(run, run_id=2, calibration=other(run)))
     messages += [[head, run.calibration.to_bytes()], event(), [head, calibration], event()]

@@ -47,9 +47,8 @@ def test_light_and_ellipse_are_drawn_where_the_shower_is():
 def test_picking(protons):
     _, events, chain, sizes = protons
     with_image = [number for number, size in sizes.items() if size]
-    assert [event.number for event in picking.first_images(iter(events), 3, chain)] == with_image[
-        :3
-    ]
+    first = picking.first_images(iter(events), 3, chain)
+    assert [event.number for event in first] == with_image[:3]
     assert len(picking.first_images(iter(events), 64, chain)) == 40
     assert picking.numbered(iter(events), [events[7].number]) == [events[7]]
     with pytest.raises(DataError, match="number 9999"):
