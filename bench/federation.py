@@ -25,11 +25,12 @@ from fact_filter.federation.keys import make_keys
 from fact_filter.federation.rounds import corrected
 from fact_filter.model import Model
 from fact_filter.model.inputs import select
+from fact_filter.training.events import Events
 from fact_filter.training.files import read_events
 from fact_filter.training.quality import Ranking
 from fact_filter.training.sample import Pair, Sample
 from fact_filter.training.settings import REPRODUCIBLE, ForestSettings, TrainSettings
-from fact_filter.training.train import Events, refine_classifier, train
+from fact_filter.training.train import refine_classifier, train
 from stream_sim import Site
 
 SKIES_MHZ = (35, 60, 90, 130)

@@ -6,16 +6,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fact_filter.model import Estimator
+from fact_filter.training.events import Events
 from fact_filter.training.forests import fit_direction, fit_energy
 from fact_filter.training.sample import Pair
 from fact_filter.training.settings import ForestSettings, TrainSettings
-from fact_filter.training.train import (
-    Events,
-    Trained,
-    assemble,
-    conclude,
-    refine_classifier,
-)
+from fact_filter.training.train import Trained, assemble, conclude, refine_classifier
 from fact_filter.tuning.forest_task import TIMED_ROWS, Clock, cost_of
 from fact_filter.tuning.growing import Recipe, grow
 from fact_filter.tuning.objective import NO_LIMIT, Cost

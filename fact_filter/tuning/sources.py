@@ -17,10 +17,10 @@ from fact_data.tables import TableWriter
 from fact_filter.chain import STANDARD_CLEANING, Cleaning
 from fact_filter.features import survey, write_features
 from fact_filter.model.inputs import n_rows
+from fact_filter.training.events import Events
 from fact_filter.training.files import read_events, read_sample
 from fact_filter.training.sample import Pair, Sample
 from fact_filter.training.simulated import Sizes, simulate_events
-from fact_filter.training.train import Events
 from stream_sim import TRAINING_SITE, Site
 
 Advance = Callable[[int], None] | None

@@ -13,9 +13,10 @@ from fact_filter.federation.rounds import Learner, Progress, corrected
 from fact_filter.model import Model
 from fact_filter.model.predict import check_columns
 from fact_filter.refinement import RefineSettings
+from fact_filter.training.events import Events
 from fact_filter.training.files import read_sample
 from fact_filter.training.sample import Pair
-from fact_filter.training.train import Events, conclude_anew
+from fact_filter.training.train import conclude_anew
 from fact_filter.tuning.campaign import Campaign, summary, winner
 from fact_filter.tuning.leaf_tasks import FederationTask, RefinementTask, Validation, problem_of
 from fact_filter.tuning.objective import Objective, fingerprint

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treeframe
 from fact_filter.refinement import MODES, RefineSettings, refine
-from fact_filter.refinement.leaves import leaf_problem, solve
+from fact_filter.refinement.leaves import choose_penalty, leaf_problem, solve
 from fact_filter.refinement.problem import Problem
 from fact_filter.refinement.sgd import descend
 
@@ -137,3 +137,16 @@ def test_bad_input_is_named(estimator):
         refine(estimator, X, LABELS, start=np.zeros(3))
     with pytest.raises(ValueError, match="mode"):
         RefineSettings(mode="fast")
+
+
+def test_only_a_clear_gain_moves_the_penalty(estimator, problem):
+    forest, settings = treeframe.Forest.from_estimator(estimator), RefineSettings()
+
+    def chosen(start, rows):
+        validation = leaf_problem(forest, X[rows], Y[rows])
+        return choose_penalty(problem.with_penalty(start), validation, settings)
+
+    best = chosen(1000.0, TEST)
+    assert best < 20
+    moved = [chosen(best, slice(first, first + 60)) != best for first in range(6000, 7200, 60)]
+    assert sum(moved) <= 5

@@ -6,7 +6,8 @@ import pytest
 
 from fact_filter.tuning.space import Choice, Range, Space
 from fact_filter.tuning.strategies import STRATEGIES, Plan, planned_trials, requests
-from fact_filter.tuning.trials import FAILED, History, Outcome, Trial
+from fact_filter.tuning.strategies.foresight import most_promising
+from fact_filter.tuning.trials import FAILED, History, Outcome, Request, Trial
 from tests.fact_filter.tuning.tasks import SPACE, height
 
 
@@ -109,3 +110,18 @@ def test_hyperband_starts_candidates_at_every_share():
     for key in keys(play(Plan("hyperband", 21))):
         first_share.setdefault(key[:-1], key[-1])
     assert Counter(first_share.values()) == {1 / 9: 27, 1 / 3: 13, 1: 7}
+
+
+@pytest.mark.parametrize(("limited", "expected"), [(False, 0.95), (True, 0.55)])
+def test_foresight_follows_the_trend_up_to_a_limit(limited, expected):
+    def judge(point):
+        load = np.exp(3 * (point["x"] - 0.6)) * limited
+        return Outcome(point["x"], max(load - 1, 0), load=load)
+
+    space = Space({"x": Range(0.0, 1.0), "idle": Range(0.0, 1.0)})
+    history = History(space)
+    for number, x in enumerate([0.0, 0.1, 0.2, 0.3, 0.4, 0.7, 0.8]):
+        point = {"x": x, "idle": number % 3 / 2}
+        history.finish(Trial(number, Request(point), judge(point)))
+    proposals = [{"x": x, "idle": 0.5} for x in (0.05, 0.25, 0.55, 0.95)]
+    assert most_promising(history, proposals)["x"] == expected
