@@ -124,19 +124,27 @@ static inline void tf_walk_few(const tf_lockstep *layout, tf_stepper s, const ui
         leaves[trees[i < n ? i : 0]] = s.nodes[at[i]].threshold;
 }
 
+/* Memory to ask for meanwhile. A few lines with each step keep no load waiting. */
+typedef struct {
+    uintptr_t next, end;
+} tf_ahead;
+
 static inline void tf_walk_many(const tf_lockstep *layout, tf_stepper s, const uint32_t *trees,
-                                size_t n, uint32_t *leaves, uint32_t *at)
+                                size_t n, uint32_t *leaves, uint32_t *at, tf_ahead ahead)
 {
     uint32_t walking = 1;
     for (size_t i = 0; i < n; i++) at[i] = layout->roots[trees[i]];
     for (size_t steps = layout->steps[trees[0]]; walking; steps = 2) {
-        for (size_t step = 0; step < steps; step++)
+        for (size_t step = 0; step < steps; step++) {
+            for (int line = 0; line < 8 && ahead.next < ahead.end; line++, ahead.next += 64)
+                TF_PREFETCH((const void *)ahead.next);
             TF_UNROLL_BY(4) for (size_t i = 0; i < n; i++) {
                 at[i] = (uint32_t)tf_step(s, at[i]);
 #ifndef __x86_64__ /* these run far enough ahead by themselves */
                 TF_PREFETCH(s.nodes + at[i]);
 #endif
             }
+        }
         walking = 0;
         for (size_t i = 0; i < n; i++) {
             walking |= s.nodes[at[i]].link;
@@ -160,10 +168,14 @@ static inline void tf_walk_lockstep(const tf_forest *forest, const tf_feature *r
     if (*mask == 0) *mask = tf_row_keys(forest, row, mask + 1);
 
     const tf_stepper s = {layout->nodes, mask + 1, *mask, (uint32_t)layout->slot_bits};
-    for (size_t n; count; trees += n, count -= n) {
+    /* In a table the next row follows, and a wide one takes as long to fetch as to answer. */
+    const size_t wide_bytes = layout->n_columns == forest->n_features && forest->n_features > 128
+                                  ? forest->n_features * sizeof *row : 0;
+    tf_ahead ahead = {(uintptr_t)row + wide_bytes, (uintptr_t)row + 2 * wide_bytes};
+    for (size_t n; count; trees += n, count -= n, ahead.end = 0) {
         n = count < layout->interleave ? count : layout->interleave;
         if (n <= 4) tf_walk_few(layout, s, trees, n, scratch);
-        else tf_walk_many(layout, s, trees, n, scratch, at);
+        else tf_walk_many(layout, s, trees, n, scratch, at, ahead);
     }
 }
 
