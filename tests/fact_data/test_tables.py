@@ -1,3 +1,4 @@
+import csv
 import json
 import subprocess
 import sys
@@ -5,7 +6,6 @@ from types import SimpleNamespace
 
 import h5py
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -234,14 +234,16 @@ def test_a_quoted_line_break_at_the_edge_of_a_chunk(tmp_path):
 
 
 @given(st.lists(st.sampled_from(["f4", ">f4", "f8", "i8", "u1", "?"]), min_size=1), st.data())
-def test_csv_brings_back_every_number_for_us_and_for_pandas(tmp_path_factory, types, data):
+def test_csv_brings_back_every_number_for_us_and_for_python(tmp_path_factory, types, data):
     table = {"n": np.arange(3)}
     table |= {f"c{n}": data.draw(arrays(kind, 3)) for n, kind in enumerate(types)}
     path = tmp_path_factory.getbasetemp() / "numbers.csv"
     write_table(path, table, overwrite=True)
-    for found in read_table(path), pd.read_csv(path):
-        for name, values in table.items():
-            np.testing.assert_array_equal(np.array(found[name], values.dtype), values)
+    ours, rows = read_table(path), list(csv.DictReader(path.read_text().splitlines()))
+    for name, values in table.items():
+        parse = {"b": "True".__eq__, "f": float}.get(values.dtype.kind, int)
+        for found in ours[name], [parse(row[name]) for row in rows]:
+            np.testing.assert_array_equal(np.array(found, values.dtype), values)
 
 
 @pytest.mark.parametrize("name", ["a.h5", "a.csv"])
