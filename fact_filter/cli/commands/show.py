@@ -20,7 +20,8 @@ def command(
         Path | None, typer.Option(help="A .png, .pdf or .svg. [default: FILE's name as .png, here]")
     ] = None,
     event: Annotated[
-        list[int] | None, typer.Option(help="Draw the event with this number. May be repeated.")
+        list[int] | None,
+        typer.Option(metavar="N", help="Draw the event with this number. May be repeated."),
     ] = None,
     count: Annotated[
         int, typer.Option(min=1, max=MAX_EVENTS, help="Otherwise, draw the first so many images.")
