@@ -24,6 +24,9 @@ from treeframe.targets import Target
 TRIAL_ROWS = 4096
 LONE_TREE_ROWS = 32_768  # a branch predictor would learn fewer, and flatter branching code
 TRIAL_BYTES = 16 << 20
+BEYOND_CACHE_BYTES = 48 << 20
+WIDE_ROW_BYTES = 512
+TREE_BYTES = 24  # memory that could be read while a tree answers a row, at the least
 TRIAL_SECONDS = 0.04
 FEWEST_TURNS, MOST_TURNS = 3, 8
 CLEAR_WIN = 0.96  # candidates come likeliest first; noise must not unseat one
@@ -57,14 +60,31 @@ def _block_options(options: Options, target: Target, forest: Forest) -> Iterator
         yield replace(options, layout="blocked")
 
 
-def _candidates(by_row: Plan, forest: Forest, target: Target) -> Iterator[Arrays]:
-    for options in _block_options(by_row.options, target, forest):
-        yield parts_of(with_blocks(by_row, forest, options))
+def _fastest_blocks(by_row: Plan, forest: Forest, target: Target, rows: np.ndarray) -> Arrays:
+    best, *others = _block_options(by_row.options, target, forest)
+    parts = parts_of(with_blocks(by_row, forest, best))
+    for options in others:
+        rival = parts_of(with_blocks(by_row, forest, options))
+        best_s, rival_s = _seconds_per_row([parts, rival], rows, forest.n_values)
+        if rival_s < CLEAR_WIN * best_s:
+            parts = rival
+    return parts
+
+
+def _row_candidates(by_row: Plan, forest: Forest, target: Target) -> Iterator[Arrays]:
+    yield parts_of(by_row)
     # Branching code reads only the features on a row's path, where the others read all in use.
     if 2 * paths.expected_path_lengths(forest).sum() < by_row.tables.n_columns:
         layout = "optimised-if-else" if forest.n_nodes <= QUICK_IF_ELSE_NODES else "native"
         with contextlib.suppress(toolchain.CompilerError):
             yield parts_of(make_plan(forest, replace(by_row.options, layout=layout), target))
+
+
+def _as_in_a_table(rows: np.ndarray, n_trees: int) -> np.ndarray:
+    """A large table comes from memory. If its rows are wide, layouts differ in how they bear it."""
+    if rows[0].nbytes >= WIDE_ROW_BYTES and rows[0].nbytes >= TREE_BYTES * n_trees:
+        return np.tile(rows, (-(-BEYOND_CACHE_BYTES // rows.nbytes), 1))
+    return rows[: max(TRIAL_ROWS // 4, LONE_TREE_ROWS // n_trees)]
 
 
 def fastest(forest: Forest, options: Options, target: Target) -> Arrays:
@@ -76,16 +96,11 @@ def fastest(forest: Forest, options: Options, target: Target) -> Arrays:
     n_rows = max(TRIAL_ROWS, LONE_TREE_ROWS // forest.n_trees)
     rows = typical_rows(forest, max(2, min(n_rows, TRIAL_BYTES // row_bytes)))
 
-    row_parts = parts_of(by_row)
-    candidates = _candidates(by_row, forest, target)
-    best = next(candidates)
-    for parts in candidates:
-        best_s, rival_s = _seconds_per_row([best, parts], rows, forest.n_values)
-        if rival_s < CLEAR_WIN * best_s:
-            best = parts
-    best_s, alone_s = _seconds_per_row([best, row_parts], rows[: TRIAL_ROWS // 4], forest.n_values)
-    if alone_s <= best_s:
-        return row_parts
+    blocks = _fastest_blocks(by_row, forest, target, rows)
+    rivals = [*_row_candidates(by_row, forest, target), blocks]
+    seconds = _seconds_per_row(rivals, _as_in_a_table(rows, forest.n_trees), forest.n_values)
+    if (best := rivals[int(np.argmin(seconds))]) is not blocks:
+        return best
     # A block costs much the same however few rows it has. Find where that cost is repaid.
-    fixed_s = FEW_ROWS * _seconds_per_row([best], rows[:FEW_ROWS], forest.n_values)[0]
-    return best | {"block_from": np.array(min(max(2, round(fixed_s / alone_s)), TRIAL_ROWS))}
+    fixed_s = FEW_ROWS * _seconds_per_row([blocks], rows[:FEW_ROWS], forest.n_values)[0]
+    return blocks | {"block_from": np.array(min(max(2, round(fixed_s / seconds[0])), TRIAL_ROWS))}

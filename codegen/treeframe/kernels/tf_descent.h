@@ -16,6 +16,8 @@ typedef enum {
 
 typedef struct {
     uint32_t splits, n_splits, kind, first;
+    uint32_t steps;      /* that most rows still have to walk after the exit */
+    uint32_t first_fork; /* of its tree */
 } tf_top;
 
 typedef struct {
@@ -116,17 +118,20 @@ static inline const uint32_t *tf_find_leaves(const tf_work *work, size_t first, 
 {
     const tf_blocks *blocks = work->blocks;
     const size_t first_seat = first % blocks->block_trees * blocks->pitch;
+    const tf_ground ground = {blocks->forks, work->any_missing ? blocks->nan_right : NULL,
+                              work->keys, work->leaves};
     tf_walkers walkers = work->walkers;
     for (size_t t = 0, seat = first_seat; t < count; t++, seat += blocks->pitch) {
         const tf_top *top = blocks->tops + first + t;
         const tf_words *at = (const tf_words *)(work->leaves + seat);
         tf_leave_top(work, top, work->leaves + seat);
-        if (top->kind == TF_TO_FORKS)
-            for (size_t r = 0, n = work->n_rows; r < n; r += TF_WORDS)
-                tf_enlist(&walkers, *at++, tf_lane_numbers() + (uint32_t)(seat + r));
+        if (top->kind != TF_TO_FORKS) continue;
+        for (size_t step = 0; step < top->steps && !work->any_missing; step++)
+            tf_step_in_place(ground, top->first_fork, seat, work->n_rows);
+        for (size_t r = 0, n = work->n_rows; r < n; r += TF_WORDS)
+            tf_enlist(&walkers, *at++, tf_lane_numbers() + (uint32_t)(seat + r));
     }
-    tf_walk_out(walkers, blocks->forks, work->any_missing ? blocks->nan_right : NULL, work->keys,
-                work->leaves);
+    tf_walk_out(ground, walkers);
     return work->leaves + first_seat;
 }
 

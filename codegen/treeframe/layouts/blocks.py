@@ -26,13 +26,14 @@ QUAD = ctext.record(
         *_words("ahead", "first_quarter", "end_quarter"),
     ],
 )
-TOP = ctext.record("tf_top", _words("splits", "n_splits", "kind", "first"))
+TOP = ctext.record("tf_top", _words("splits", "n_splits", "kind", "first", "steps", "first_fork"))
 SPLIT = ctext.record("tf_split", [("coarse", np.uint32), ("places", np.uint64)], align=False)
 FORK = ctext.record(
     "tf_fork", [("threshold", np.int32), ("column", np.uint32), ("next", np.uint32, 2)]
 )
 TO_VALUES, TO_LEAVES, TO_FORKS = range(3)
 SIGN = 1 << 31
+FORK_WORDS = FORK.itemsize // 8
 LINE_FEATURES = 16  # in a cache line
 OWN_VALUES_BYTES = 1 << 15  # a tree with more shares its values, to keep them in cache
 
@@ -91,7 +92,7 @@ def _forks(
     that a row stands there."""
     walked, column = np.unique(forest.feature[nodes], return_inverse=True)
     standing = words.copy()
-    standing[nodes] = SIGN + np.arange(len(nodes)) * (FORK.itemsize // 8)
+    standing[nodes] = SIGN + np.arange(len(nodes)) * FORK_WORDS
     forks = np.zeros(len(nodes), FORK)
     forks["threshold"] = (words[nodes] ^ np.uint32(SIGN)).view(np.int32)
     forks["column"] = (column - forest.tree_of_node[nodes] % block_trees) * pitch
@@ -112,6 +113,9 @@ def _exit_tables(
 
     table = np.zeros(forest.n_trees, TOP)
     table["splits"], table["n_splits"], table["kind"] = starts(tops.n_splits), tops.n_splits, kind
+    table["steps"] = tops.steps
+    n_forks = np.diff(forest.roots, append=forest.n_nodes) // 2 - tops.n_splits
+    table["first_fork"] = SIGN + starts(n_forks.astype(np.int64)) * FORK_WORDS
     table["first"] = np.where(
         own_values,
         common.size + starts(n_exits * own_values) * shared.stride,

@@ -22,6 +22,7 @@ class Tops:
     exits: np.ndarray  # nodes: tree by tree, left to right
     n_splits: np.ndarray  # per tree
     whole: np.ndarray  # per tree, whether all its exits are leaves
+    steps: np.ndarray  # per tree, those that most rows take after their exit
 
 
 def _chosen(forest: Forest, probability: np.ndarray, least_share: float) -> np.ndarray:
@@ -44,6 +45,18 @@ def _chosen(forest: Forest, probability: np.ndarray, least_share: float) -> np.n
         # A parent is at least as likely as its child and has a lower number, so it stays ahead.
         likely[nodes[np.argsort(-probability[nodes], kind="stable")[MAX_SPLITS:]]] = False
     return likely
+
+
+def _steps_below(forest: Forest, probability: np.ndarray, exits: np.ndarray) -> np.ndarray:
+    tree, steps = forest.tree_of_node, np.zeros(forest.n_trees, np.uint32)
+    nodes = exits
+    while True:
+        nodes = nodes[forest.left[nodes] >= 0]
+        most_go_on = np.bincount(tree[nodes], probability[nodes], forest.n_trees) > 0.65
+        if not most_go_on.any():
+            return steps
+        steps += most_go_on
+        nodes = np.concatenate([forest.left[nodes], forest.right[nodes]])
 
 
 def choose_tops(forest: Forest, probability: np.ndarray, least_share: float) -> Tops:
@@ -70,4 +83,5 @@ def choose_tops(forest: Forest, probability: np.ndarray, least_share: float) -> 
         exits=exits,
         n_splits=width[forest.roots] - 1,
         whole=np.bincount(tree[exits], forest.left[exits] >= 0) == 0,
+        steps=_steps_below(forest, probability, exits),
     )
