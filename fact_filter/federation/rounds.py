@@ -15,7 +15,7 @@ from fact_filter.refinement.problem import Problem
 from fact_filter.refinement.sgd import Descent
 from fact_filter.training.sample import Pair
 from fact_filter.training.settings import REPRODUCIBLE
-from fact_filter.training.train import refine_classifier
+from fact_filter.training.train import refine_classifier, usual_penalty
 
 MAX_LOCAL_STEPS = 10**9
 MAX_WEIGHT = 100.0  # in log-odds; only a divergence gets there
@@ -27,7 +27,7 @@ class FederationSettings:
     site_share: float = 1.0  # of the sites, asked in each round
     mu: float = 0.0  # FedProx's pull towards the round's weights, per event; 0 is FedAvg
     rate: float = 2.0  # of the first round; round r has rate / sqrt(r)
-    penalty: float = 0.0  # of all sites together; 0: one per tree, as in `refine`
+    penalty: float = 0.0  # of all sites together; 0: the model's usual one
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -86,7 +86,8 @@ class Learner:
         # would settle beside the optimum.
         shares = forest.visits / np.maximum(forest.visits[forest.roots], 1)[forest.tree_of_node]
         expected_counts = np.append(shares[forest.is_leaf], 1) * len(X)
-        return cls(leaf_problem(forest, X, is_signal).around(weights), expected_counts)
+        problem = leaf_problem(forest, X, is_signal).with_penalty(usual_penalty(model))
+        return cls(problem.around(weights), expected_counts)
 
     @property
     def rows(self) -> int:
@@ -114,9 +115,8 @@ class Learner:
 def adapted(model: Model, weights: np.ndarray, pair: Pair) -> Model:
     """A site's own model: the common weights, refined on its events, since no one set of leaves
     suits every sky. They hold about half of what was to be learnt, so the penalty doubles."""
-    common = corrected(model, weights)
-    penalty = 2.0 * common.forests["classifier"].forest.n_trees
-    return refine_classifier(common, pair, None, replace(REPRODUCIBLE, penalty=penalty))
+    settings = replace(REPRODUCIBLE, penalty=2 * usual_penalty(model))
+    return refine_classifier(corrected(model, weights), pair, None, settings)
 
 
 def run_rounds(

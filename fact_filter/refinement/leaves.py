@@ -19,7 +19,6 @@ DEFAULTS = RefineSettings()
 # SGD hands over once a stage gains less than this share of the loss.
 ENOUGH_GAIN = 2e-3
 PENALTY_FACTOR, MAX_PENALTY_STEPS = 2.0, 8
-CLEAR_GAIN_SIGMAS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +75,7 @@ def solve(
 
 def choose_penalty(problem: Problem, validation: Problem, settings: RefineSettings) -> float:
     """Walk from the problem's penalty, down or else up, while the validation loss falls. A gain
-    that could be chance does not count: a few hundred rows would often lead the walk astray."""
+    within its standard error does not count: a few hundred rows often lead the walk astray."""
     quick = replace(settings, mode="serial", finish=False)
 
     def validation_losses(penalty: float) -> np.ndarray:
@@ -93,7 +92,7 @@ def choose_penalty(problem: Problem, validation: Problem, settings: RefineSettin
         if best != problem.penalty:
             break
     gains = usual_losses - best_losses
-    clear = gains.mean() > CLEAR_GAIN_SIGMAS * gains.std() / len(gains) ** 0.5
+    clear = gains.mean() > gains.std() / len(gains) ** 0.5
     return best if clear else problem.penalty
 
 
@@ -107,12 +106,14 @@ def refine(
     logistic: bool = False,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     start: np.ndarray | None = None,
+    usual_penalty: float | None = None,
 ) -> Refined:
     """Fit the leaves of a Forest or scikit-learn forest to tell `label` from the other classes.
 
     `label` may be left out for two classes: it is then the second. A regressor's leaves must be
     probabilities of y = 1, or with `logistic` its log-odds. `validation` rows choose the penalty,
     and must be new to the trees: on rows that grew them, the least penalty always looks best.
+    Without them, or without clear evidence, it is `usual_penalty`, or else the number of trees.
     `start` resumes from an earlier result's `correction`.
     """
     forest = as_forest(model)
@@ -132,7 +133,7 @@ def refine(
             raise ValueError(f"refinement needs rows labelled {label!r}, and others")
         return leaf_problem(forest, X, is_signal).around(original)
 
-    problem = problem_of(X, y)
+    problem = problem_of(X, y).with_penalty(usual_penalty or forest.n_trees)
     if settings.penalty is not None:
         problem = problem.with_penalty(settings.penalty)
     elif validation is not None:

@@ -1,5 +1,6 @@
 """Training from start to end: grow, refine, set the cuts, measure."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
@@ -31,6 +32,14 @@ class Trained:
     gammas: Gammas
 
 
+def usual_penalty(model: Model) -> float:
+    """One per tree, or more if that suited the model before: leaves that many events have set
+    should not follow a few new ones as readily."""
+    before = model.provenance.get("refinement_penalty")
+    trees = float(model.forests["classifier"].forest.n_trees)
+    return before if isinstance(before, float) and trees < before < math.inf else trees
+
+
 def refine_classifier(
     model: Model, fitted: Pair, validation: Pair | None, settings: RefineSettings
 ) -> Model:
@@ -42,6 +51,7 @@ def refine_classifier(
         settings,
         logistic=model.logistic,
         validation=validation.labelled(classifier.inputs) if validation else None,
+        usual_penalty=usual_penalty(model),
     )
     return replace(
         model,

@@ -16,7 +16,7 @@ from fact_filter.refinement import RefineSettings
 from fact_filter.training.events import Events
 from fact_filter.training.files import read_sample
 from fact_filter.training.sample import Pair
-from fact_filter.training.train import conclude_anew
+from fact_filter.training.train import conclude_anew, usual_penalty
 from fact_filter.tuning.campaign import Campaign, summary, winner
 from fact_filter.tuning.leaf_tasks import FederationTask, RefinementTask, Validation, problem_of
 from fact_filter.tuning.objective import Objective, fingerprint
@@ -54,7 +54,7 @@ def tune_refinement(
     fitted, validation = events.fitting.split_validation()
     problem, judged = problem_of(model, fitted), Validation.of(model, validation)
     task = RefinementTask(problem, judged, objective, PASSES, campaign.plan.seed)
-    plan = replace(campaign.plan, hint=asdict(RefineSettings(penalty=float(problem.penalty))))
+    plan = replace(campaign.plan, hint=asdict(RefineSettings(penalty=usual_penalty(model))))
     space, subject = Space(given or DEFAULT_SGD), _subject(model, [events.training], objective)
     with replace(campaign, plan=plan).run(task, space, subject) as study:
         best = winner(study)

@@ -43,7 +43,7 @@ def run_server(
     site_share: Annotated[float, typer.Option(help="Share of the sites asked per round.")] = 1.0,
     mu: Annotated[float, typer.Option(help="FedProx's proximal term; 0 is FedAvg.")] = 0.0,
     rate: Annotated[float, typer.Option(help="The first round's step size.")] = 2.0,
-    penalty: Annotated[float, typer.Option(help="On moving a leaf; 0 for one per tree.")] = 0.0,
+    penalty: Annotated[float, typer.Option(help="On moving a leaf; 0 for the usual.")] = 0.0,
     timeout: Timeout = 600,
     keys: KeysFolder = None,
     seed: Seed = 0,

@@ -3,7 +3,6 @@ import inspect
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -67,7 +66,7 @@ def test_every_setting_is_an_option_and_in_the_manual():
 def test_systemd_accepts_the_unit(tmp_path):
     text = (ROOT / "firmware" / "fact-filter.service").read_text()
     unit = tmp_path / "fact-filter.service"
-    unit.write_text(re.sub(r"(?<=ExecStart=)\S+", sys.executable, text))
+    unit.write_text(re.sub(r"(?<=ExecStart=)\S+", "/bin/true", text))
     command = ["systemd-analyze", "verify", "--recursive-errors=no", unit]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

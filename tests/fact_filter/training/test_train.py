@@ -9,12 +9,13 @@ from fact_data.tables import concatenate
 from fact_filter.model import CompiledModel
 from fact_filter.model.inputs import select
 from fact_filter.model.predict import predict
+from fact_filter.refinement import RefineSettings
 from fact_filter.training.events import Events
 from fact_filter.training.quality import Ranking
 from fact_filter.training.sample import TRUE_ENERGY, Pair, Sample
 from fact_filter.training.simulated import Sizes
-from fact_filter.training.train import train
-from tests.models import small_settings, toy_pair, toy_table
+from fact_filter.training.train import refine_classifier, train
+from tests.models import small_model, small_settings, toy_pair, toy_table
 
 
 def without(table, *names):
@@ -106,3 +107,13 @@ def test_sizes_suit_the_share():
         Sizes.for_keep(1e-4, 100_000)
     with pytest.raises(ValueError, match="the limit is"):
         Sizes.for_keep(1e-9)
+
+
+@pytest.mark.parametrize(("before", "times"), [(None, 1), (0.5, 1), ("much", 1), (8.0, 8)])
+def test_a_firm_penalty_is_where_the_next_refinement_starts(before, times):
+    model = small_model()
+    trees = model.forests["classifier"].forest.n_trees
+    stored = before * trees if isinstance(before, float) else before
+    model = replace(model, provenance={"refinement_penalty": stored})
+    refined = refine_classifier(model, toy_pair(300, 0), None, RefineSettings())
+    assert refined.provenance["refinement_penalty"] == times * trees
