@@ -72,6 +72,17 @@ def test_bad_options_are_named(cli, tmp_path, arguments, complaint):
     assert complaint in cli.error("tune", "model", *arguments, "--out", tmp_path / "m")
 
 
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("#" * 2**24, "64 KiB"), ("trees: " + "[" * 60_000, "nested")],
+    ids=["long", "deep"],
+)
+def test_a_space_past_its_limits_is_refused_under_a_memory_cap(cli, tmp_path, text, complaint):
+    (tmp_path / "space.yaml").write_text(text)
+    arguments = ("--space", tmp_path / "space.yaml", "--out", tmp_path / "m")
+    assert complaint in cli.refusal("tune", "model", *arguments)
+
+
 def _stored(folder):
     with contextlib.suppress(sqlite3.Error):
         address = f"file:{folder}/study.db?mode=ro"

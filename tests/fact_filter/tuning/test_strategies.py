@@ -125,3 +125,14 @@ def test_foresight_follows_the_trend_up_to_a_limit(limited, expected):
         history.finish(Trial(number, Request(point), judge(point)))
     proposals = [{"x": x, "idle": 0.5} for x in (0.05, 0.25, 0.55, 0.95)]
     assert most_promising(history, proposals)["x"] == expected
+
+
+def test_trials_stored_without_a_load_still_steer_away_from_a_limit():
+    def judge(point):
+        return Outcome(point["x"], excess=max(point["n"] - 1, 0))
+
+    earlier = play(Plan("random", 10), judge=judge).trials
+    later = play(Plan("hybrid", 25), judge=judge, earlier=earlier).trials[10:]
+    assert np.median([t.outcome.excess for t in later]) < np.median(
+        [t.outcome.excess for t in earlier]
+    )
