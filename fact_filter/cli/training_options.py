@@ -14,6 +14,10 @@ Background = Annotated[
     list[Path],
     typer.Option(metavar="TABLE", help="Background, or a receiver's folder. May be repeated."),
 ]
+SiteFile = Annotated[
+    Path | None, typer.Option(metavar="TOML", help="Sky and telescope to simulate.")
+]
+Keep = Annotated[float, typer.Option(help="Share of background triggers to keep.")]
 NewKeep = Annotated[
     float | None,
     typer.Option(help="Share of background triggers to keep. [default: the model's]"),

@@ -9,9 +9,11 @@ from fact_filter.cli.console import Force, Jobs, Json, Seed, finish, progress
 from fact_filter.cli.training_options import (
     Background,
     BackgroundShare,
+    Keep,
     ModelOut,
     Signal,
     SignalShare,
+    SiteFile,
 )
 
 
@@ -19,12 +21,10 @@ def command(
     out: ModelOut,
     signal: Signal = [],  # noqa: B006
     background: Background = [],  # noqa: B006
-    keep: Annotated[float, typer.Option(help="Share of background triggers to keep.")] = 1e-4,
+    keep: Keep = 1e-4,
     signal_share: SignalShare = 1.0,
     background_share: BackgroundShare = 1.0,
-    site: Annotated[
-        Path | None, typer.Option(metavar="TOML", help="Sky and telescope to simulate.")
-    ] = None,
+    site: SiteFile = None,
     events: Annotated[
         int | None, typer.Option(help="Triggers to simulate in all. [default: 1.6 million]")
     ] = None,

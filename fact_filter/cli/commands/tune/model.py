@@ -11,8 +11,10 @@ from fact_filter.cli.console import Json, finish, progress, require_extra
 from fact_filter.cli.option_groups import with_option_groups
 from fact_filter.cli.training_options import (
     BackgroundShare,
+    Keep,
     ModelOut,
     SignalShare,
+    SiteFile,
 )
 
 
@@ -26,7 +28,7 @@ def run_model(
     background: Annotated[
         list[Path], typer.Option(metavar="FILE", help="Background, likewise.")
     ] = [],  # noqa: B006
-    keep: Annotated[float, typer.Option(help="Share of background triggers to keep.")] = 1e-4,
+    keep: Keep = 1e-4,
     objective: options.Objective = "efficiency",
     max_microseconds: Annotated[
         float | None, typer.Option(help="Limit on all forests' time for an event with an image.")
@@ -41,9 +43,7 @@ def run_model(
     ] = 10_000,
     signal_share: SignalShare = 1.0,
     background_share: BackgroundShare = 1.0,
-    site: Annotated[
-        Path | None, typer.Option(metavar="TOML", help="Sky and telescope to simulate.")
-    ] = None,
+    site: SiteFile = None,
     events: Annotated[
         int | None, typer.Option(help="Triggers to simulate for the winner. [default: as `train`]")
     ] = None,
