@@ -15,7 +15,7 @@ LEAST_LOAD = 0.1  # how much further a trial is within its limits does not matte
 
 def _inputs(space: Space, points: Sequence[Point]) -> Inputs:
     """A plane through the unit cube, with a level for each choice, and bumps on it."""
-    columns = [np.zeros((len(points), 1))]
+    columns = []
     units = np.transpose([space.unit(point) for point in points])
     for parameter, unit in zip(space.parameters.values(), units, strict=True):
         if isinstance(parameter, Choice):
