@@ -41,4 +41,6 @@ def write_as_camera(
         write_primary(file)
         write_compressed(file, "ZDrsCellOffsets", table_type, [(table, table)], 1, {})
         keys = camera_keys(run) | {"RUNTYPE": run_type}
+        if run.info and run.info.throughput:
+            keys["THRUPUT"] = run.info.throughput
         write_compressed(file, "Events", dtype, rows(), max(most_events, 1), keys, close)

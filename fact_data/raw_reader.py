@@ -213,6 +213,8 @@ class EventFile:
     @cached_property
     def info(self) -> RunInfo | None:
         with blaming(self.path):
+            if throughput := self._header.get("THRUPUT"):  # simulated, in the camera's layout
+                return RunInfo.from_dict({"throughput": throughput})
             table = self._own_table("RunInfo", "HASINFO")
             return RunInfo.from_json(cell(table, "Json", -1).tobytes()) if table else None
 

@@ -91,6 +91,9 @@ class RunInfo:
     # Where each kind of constant came from, in words: {"drs": "20130102_040.drs.fits.gz", ...}
     constants: Mapping[str, str] = field(default_factory=dict)
     replayed: bool = False  # the events are from an archive, not from the sky as it is now
+    # The share of the usual light that reaches the sensors, if the cosmic rays' rate cannot tell:
+    # a simulation with a thinned background states it.
+    throughput: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "intervals", tuple(self.intervals))
@@ -104,6 +107,7 @@ class RunInfo:
             _check_text(f"constants.{kind:.40}", origin)
         if not isinstance(self.replayed, bool):
             raise DataError("run info: replayed must be true or false")
+        _check_number(self, "throughput", 0, 100)
 
     def interval_index(self, time_ns: np.ndarray) -> np.ndarray:
         """For each time, the position of its interval in `intervals`, or -1."""

@@ -43,6 +43,15 @@ def _efficiency(site: Site, seconds: np.ndarray, zenith_deg: np.ndarray) -> np.n
     return efficiency
 
 
+def stated_throughput(site: Site, drive: Drive) -> float | None:
+    """The run's mean efficiency, if its background is so unlike FACT's that an analysis would
+    take the rate of cosmic rays for clouds, or for better mirrors."""
+    if site.trigger_rate_hz == FACT_RATE_HZ:
+        return None
+    seconds = np.linspace(0, drive.duration_s, 101)
+    return float(_efficiency(site, seconds, drive.pointing_deg(seconds)[0]).mean())
+
+
 def _gamma_spans(site: Site, start_s: float, end_s: float) -> Iterator[tuple[float, float, float]]:
     """The parts of this time before, in and after the flare, each with its strength."""
     steady, flare = site.source.strength_crab, site.flare
@@ -129,7 +138,7 @@ def night(
         night=int(f"{evening:%Y%m%d}"),
         source_name=site.source.name,
         source_track=drive.track,
-        info=drive.info(),
+        info=dataclasses.replace(drive.info(), throughput=stated_throughput(site, drive)),
     )
     return run, (
         simulator.event(particle, moment.number, moment, buffer)

@@ -43,6 +43,7 @@ class Setup(NamedTuple):
     cuts: tuple[float, float]  # threshold and theta squared
     response: Response | None = None
     site: Observatory = Observatory()
+    throughput: float | None = None  # if the run states it
 
 
 class Piece(NamedTuple):
@@ -140,10 +141,8 @@ class Folder:
                     self.left_out.repeated_live_time_s += _seconds(table, ~new)
                     info = _read_info(path.parent)
                     for target, rows in _by_target(take(table, new), attributes, info):
-                        transmission, response = str(path.parent), self._responses[model]
-                        yield Piece(
-                            Setup(target, run, transmission, cuts, response, info.site), rows
-                        )
+                        known = self._responses[model], info.site, info.throughput
+                        yield Piece(Setup(target, run, str(path.parent), cuts, *known), rows)
                 advance(1)
         if self._hindrance < len(_HINDRANCES):
             raise DataError(_HINDRANCES[self._hindrance])

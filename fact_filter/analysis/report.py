@@ -40,8 +40,8 @@ def _add_spectrum(page: Page, source: Figures) -> None:
         f"The spectrum, with arrows for upper limits at 95%. The flux is for {shape}.",
     )
     page.text(
-        f"Cosmic rays put the throughput of air and optics at {source['throughput']:.0%} "
-        "of the simulated one, and energies and fluxes are corrected for it. Errors are "
+        f"Air and optics are taken to pass {source['throughput']:.0%} as much light as in the "
+        "simulation, and energies and fluxes are corrected for it. Errors are "
         "statistical. The response is simulated, and may itself be wrong by about 30% in flux, "
         "15% in energy and 0.15 in the index."
     )

@@ -75,15 +75,18 @@ class RunningSource:
         self._sums, self._live_time_s = np.zeros((4, len(self._grades.shares) + 1)), 0.0
         self._box_for_flux = np.zeros(4)  # of the time in which the response held
 
-    def add(self, table: Table) -> Flare | None:
-        """Count a step's rows, which must have regions. Returns a flare once, when it begins."""
+    def add(self, table: Table, throughput: float | None = None) -> Flare | None:
+        """Count a step's rows, which must have regions. Returns a flare once, when it begins.
+
+        A `throughput` replaces that of the cosmic rays.
+        """
         selection = select(table, *self._cuts, self._grades)
         events, rows = selection.events, count_rows(table, np.zeros(len(table["score"]), int), 1)[0]
         self._centroids.append(np.bincount(selection.control_cell, minlength=evenness.N_CELLS))
         stands_for = evenness.stands_for(sum(self._centroids, np.zeros((1, 1), int)), 0, events)
         graded = count_events(events, stands_for, events["grade"], len(self._grades.shares))
         boxed = count_events(events, stands_for, events["boxed"] - 1, 1)
-        live_time_s, (crab_hz, holds) = float(rows["live_time_s"]), self._crab_hz(rows)
+        live_time_s, (crab_hz, holds) = float(rows["live_time_s"]), self._crab_hz(rows, throughput)
         counts = np.vstack([np.hstack([graded, boxed]), crab_hz * live_time_s])
 
         self._sums += counts
@@ -99,7 +102,7 @@ class RunningSource:
         )
         return self.test.add(int(table["time_ns"][-1]), live_time_s, counts)
 
-    def _crab_hz(self, rows: np.void) -> tuple[np.ndarray, bool]:
+    def _crab_hz(self, rows: np.void, stated: float | None) -> tuple[np.ndarray, bool]:
         """For each grade and the box; and whether the response holds, so that it gives a flux."""
         response, acceptance, conditions = self._response, self._acceptance, means(rows)
         if not (response and acceptance):
@@ -109,10 +112,12 @@ class RunningSource:
         now = np.array([rows["cosmic_rays"], response.cosmic_ray_hz(point) * rows["live_time_s"]])
         self._cosmic_rays.append(now)
         seen, due = sum(self._cosmic_rays, np.ones(2))
-        measured = throughput_of(now[0], now[1], seen / due)
+        measured = float(throughput_of(now[0], now[1], seen / due))
         # So few cosmic rays that the response fails say nothing of the gammas: expect them all.
         low, high = THROUGHPUT_RANGE
-        throughput = min(float(measured), high) if seen / due >= low**COSMIC_RAY_INDEX else 1.0
+        throughput = min(measured, high) if seen / due >= low**COSMIC_RAY_INDEX else 1.0
+        if stated:
+            throughput = measured = stated
         holds = throughput == measured and not any(response.faults(*conditions).values())
         graded = response.graded_crab_hz(point, throughput)
         return np.append(graded, acceptance.crab_hz(point, throughput)), bool(holds)

@@ -100,8 +100,9 @@ class Source:
         for setup, each in counted.items():
             response, exposure = setup.response, None
             if response and (acceptance := _acceptance(response, *setup.cuts)):
+                stated = throughput or setup.throughput or None
                 exposure = expose(
-                    each, response, acceptance, faults[setup], ratio, throughput, left_out_s
+                    each, response, acceptance, faults[setup], ratio, stated, left_out_s
                 )
             else:
                 reason = OTHER_CUTS if response else NO_RESPONSE

@@ -56,7 +56,7 @@ def run_of(
         origins |= dict.fromkeys(lacking, f"estimated from {found.showers} showers")
     origins = {kind: _printable(origin) for kind, origin in origins.items()}
     account.constants[str(file.path)] = origins
-    return replace(run, info=RunInfo(constants=origins))
+    return replace(run, info=replace(file.info or RunInfo(), constants=origins))
 
 
 def open_recording(

@@ -149,3 +149,9 @@ def test_a_night_repeats_itself_but_no_training_event():
     first = energies(night(seed=1, events=100)[1])
     assert first == energies(night(seed=1, events=200)[1])[: len(first)]
     assert not set(first) & set(energies(Simulator(seed=1).events("proton", 0, 110)))
+
+
+def test_only_a_night_with_another_rate_than_facts_states_its_throughput():
+    thinned = Site(trigger_rate_hz=20, optical_efficiency=0.8)
+    assert night(thinned, events=1)[0].info.throughput == pytest.approx(0.8)
+    assert night(Site(optical_efficiency=0.8), events=1)[0].info.throughput is None

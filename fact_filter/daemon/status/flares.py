@@ -35,12 +35,15 @@ def flare_alarm(flare: dict[str, Any]) -> str:
     return (text + " ({on} on, {off} off)").format(**flare)
 
 
-def _origin(packed_info: bytes | None, time_ns: int) -> dict[str, Any]:
-    """An alert overtakes its run's description, so it brings along what a VOEvent needs."""
+def _read_info(packed: bytes | None) -> RunInfo:
     try:
-        info = RunInfo.from_json(packed_info) if packed_info else RunInfo()
+        return RunInfo.from_json(packed) if packed else RunInfo()
     except DataError:
-        info = RunInfo(replayed=True)  # nothing vouches for it
+        return RunInfo(replayed=True)  # nothing vouches for it
+
+
+def _origin(info: RunInfo, time_ns: int) -> dict[str, Any]:
+    """An alert overtakes its run's description, so it brings along what a VOEvent needs."""
     ra, dec = (float(info.column(f"source_{x}_deg", np.array(time_ns))) for x in ("ra", "dec"))
     position = {} if np.isnan(ra) else {"ra_deg": ra, "dec_deg": dec}
     return position | {"site": info.site.name[:64], "replayed": info.replayed}
@@ -53,7 +56,7 @@ class FlareWatch:
         self._steady_per_hour = steady_per_hour
         self._history = History(state_folder / HISTORY_FILE)
         self._subject: object = None
-        self._info: bytes | None = None  # of the present run
+        self._info = RunInfo()  # of the present run
         self._source: RunningSource | None = None
         self._rows: list[np.ndarray] = []  # of the step that has not ended
         self._rows_s, self._n_rows, self._steps = 0.0, 0, 0
@@ -67,7 +70,7 @@ class FlareWatch:
         """Returns an alert if a flare begins in this block."""
         alert = None
         if block.info or block.calibration is not None:
-            self._info = block.info
+            self._info = _read_info(block.info)
         if block.summaries and len(rows := with_off_regions(block)):
             source = self._turn_to(block)
             self.on += int((rows["region"] == 0).sum())
@@ -108,7 +111,8 @@ class FlareWatch:
             return None
         rows = np.frombuffer(b"".join(each.tobytes() for each in self._rows), self._rows[0].dtype)
         self._rows, self._rows_s, self._n_rows = [], 0.0, 0
-        began = source.add({name: rows[name] for name in rows.dtype.names or ()})
+        table = {name: rows[name] for name in rows.dtype.names or ()}
+        began = source.add(table, self._info.throughput)
         self.source = source.figures()
         self.active = source.describe(flare) if (flare := source.test.active) else None
         self.alerts += began is not None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fact_data import PEDESTAL, Calibration, DataError, Event, Interval, logs, sky
+from fact_data import PEDESTAL, Calibration, DataError, Event, Interval, RunInfo, logs, sky
 from fact_data.camera import MM_PER_DEG, MV_PER_COUNT, N_CELLS, N_PIXELS
 from fact_data.camera_writer import write_as_camera
 from fact_data.coordinates import horizontal_to_camera
@@ -16,7 +16,7 @@ from fact_filter.feed.example.logs import copy_logs, make_up_logs
 from fact_filter.feed.places import night_folder
 from stream_sim import Simulator, Site
 from stream_sim.drive import MAX_ZENITH_DEG, Drive
-from stream_sim.observation import triggers
+from stream_sim.observation import stated_throughput, triggers
 from stream_sim.simulator import new_buffer, stream_key
 from stream_sim.site import Source
 
@@ -85,9 +85,16 @@ class _Camera:
     def _name(self, ending: str) -> Path:
         return self._folder / f"{self._run.night}_{self._run.run_id:03}{ending}"
 
-    def record(self, run_type: str, events: Iterable[Event], most: int, close: bool = True) -> Path:
+    def record(
+        self,
+        run_type: str,
+        events: Iterable[Event],
+        most: int,
+        close: bool = True,
+        info: RunInfo | None = None,
+    ) -> Path:
         self.runs += 1
-        self._run = replace(self._run, run_id=self.runs)
+        self._run = replace(self._run, run_id=self.runs, info=info)
         drifted = (replace(event, samples=event.samples + self._drift) for event in events)
         write_as_camera(path := self._name(".fits.fz"), self._run, drifted, most, run_type, close)
         return path
@@ -146,9 +153,9 @@ def write_night(
         early = replace(pedestal, time_ns=round((start_s - _DRS_BEFORE_S / 2) * 1e9))
         camera.record("ratescan" if start_s == plan[0][0] else "pedestal", [early], 1)
         simulator = Simulator(_site_for(site, interval), stream_key(seed, f"run {camera.runs}"))
-        schedule = list(triggers(simulator, _LoggedDrive(interval, start_s, seconds)))
-        last = start_s == plan[-1][0]
-        path = camera.record("data", shown(simulator, schedule), len(schedule), close=not last)
+        schedule = list(triggers(simulator, drive := _LoggedDrive(interval, start_s, seconds)))
+        close, info = start_s != plan[-1][0], RunInfo(throughput=stated_throughput(site, drive))
+        path = camera.record("data", shown(simulator, schedule), len(schedule), close, info)
         events += len(schedule)
         if name := interval.source_name:
             gammas[name] = gammas.get(name, 0) + sum(kind == "gamma" for kind, _ in schedule)

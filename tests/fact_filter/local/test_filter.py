@@ -53,6 +53,18 @@ def test_a_damaged_run_shows_in_the_status_and_is_filtered_once_mended(
 
 
 @pytest.mark.slow
+def test_the_example_night_has_its_flux_although_it_is_thinned(cli, tmp_path):
+    model, root = tmp_path / "a.model", tmp_path / "telescope"
+    cli.figures("train", "--events", 20_000, "--keep", 0.01, "--out", model)
+    cli.figures("simulate-night", "--seconds", 20, "--out", root)
+    figures = cli.figures("filter", model, root / "raw" / DAY, "--out", tmp_path / "night")
+    assert (figures["source"], figures["throughput"]) == ("Crab", 1)
+    assert figures["flux_crab"] == pytest.approx(40, rel=0.3)
+    alerts = [json.loads(path.read_text()) for path in tmp_path.glob("night/alerts/*.json")]
+    assert alerts and all(20 < alert["flux_crab"] < 80 for alert in alerts)
+
+
+@pytest.mark.slow
 def test_the_daemons_own_complaint_ends_it(cli, telescope, tmp_path):
     (tmp_path / "a.model").write_text("no model")
     message = cli.error("filter", tmp_path / "a.model", telescope[0], "--out", tmp_path / "night")
