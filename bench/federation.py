@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from bench.training import TABLES, simulated
-from fact_data.tables import concatenate, read_table, write_table
+from fact_data.tables import read_table, write_table
 from fact_filter.federation import checkpoint
 from fact_filter.federation.keys import make_keys
 from fact_filter.federation.rounds import corrected
@@ -51,8 +51,8 @@ def events_of(paths: tuple[Path, Path], model: Model | None = None) -> Events:
 
 def pooled(pairs: list[Pair]) -> Pair:
     return Pair(
-        Sample(concatenate(pair.signal.table for pair in pairs)),
-        Sample(concatenate(pair.background.table for pair in pairs)),
+        Sample.join(pair.signal for pair in pairs),
+        Sample.join(pair.background for pair in pairs),
     )
 
 

@@ -22,7 +22,6 @@ from fact_data.camera import SAMPLE_NS
 from fact_filter.chain.table import feature_table
 from fact_filter.model import INPUTS, CompiledModel, Model
 from fact_filter.model.inputs import ZENITH, stack
-from fact_filter.model.predict import estimate
 from fact_filter.simulation import simulate_table
 from fact_filter.training.background import Background
 from fact_filter.training.cuts import with_cuts
@@ -62,7 +61,7 @@ SEED = 19
 def images(compiled: CompiledModel, table: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Every input, and the score. Some streams lack the zenith angle, so none gets one."""
     sample = Sample.of({name: column for name, column in table.items() if name != ZENITH})
-    score = estimate(compiled, sample.table)["score"][sample.has_image]
+    score = sample.estimates(compiled)["score"]
     return dict(zip(INPUTS, sample.inputs.T, strict=True)) | {"score": score}
 
 

@@ -46,8 +46,8 @@ def columns_needed(model: Model, estimate: str = "score") -> list[str]:
     return columns_for(inputs)
 
 
-def check_columns(model: Model, table: Table) -> None:
-    if missing := [name for name in columns_needed(model) if name not in table]:
+def check_columns(model: Model, columns: Collection[str]) -> None:
+    if missing := [name for name in columns_needed(model) if name not in columns]:
         cause = f"the table lacks columns that the model uses: {', '.join(missing)}"
         if not set(missing) & set(columns_for(TABLE_INPUTS)):
             cause += "; `fact-filter train --inputs tables` makes a model that needs none of them"
@@ -86,16 +86,9 @@ def possible_estimates(model: Model, columns: Collection[str]) -> list[str]:
     ]
 
 
-def estimate(compiled: CompiledModel, table: Table) -> dict[str, np.ndarray]:
-    """The score, and direction and energy where the model and the table's columns allow.
-
-    The score is 0 without an image, and NaN for triggers other than physics.
-    """
+def estimate_images(compiled: CompiledModel, inputs: np.ndarray, names: list[str]) -> Table:
+    """These estimates for [images, INPUTS]."""
     model = compiled.model
-    check_columns(model, table)
-    check_numbers(table, (*MEASURED, *SOURCE, ZENITH, "trigger_type"))
-    names = possible_estimates(model, table)
-    inputs, judged = image_inputs(table)
     check_images(model, inputs, most_gaps=1)
     outputs = np.full((len(inputs), len(ROLES)), np.nan)
     for role in {role for name in names for role in _ROLES_FOR[name]}:
@@ -103,12 +96,22 @@ def estimate(compiled: CompiledModel, table: Table) -> dict[str, np.ndarray]:
         outputs[:, ROLES.index(role)] = compiled.forests[role].predict(rows)
     soft_axis = model.has_direction and reads_soft_image(model.forests["distance"].inputs)
     concluded = conclude(inputs, outputs, soft_axis)
-    estimates = {}
-    for name in names:
-        estimates[name] = np.full(len(judged), np.nan, np.float32)
-        if name == "score":
-            estimates[name][is_physics(table)] = 0
-        estimates[name][judged] = concluded[:, ESTIMATES.index(name)]
+    return {name: concluded[:, ESTIMATES.index(name)] for name in names}
+
+
+def estimate(compiled: CompiledModel, table: Table) -> dict[str, np.ndarray]:
+    """The score, and direction and energy where the model and the table's columns allow.
+
+    The score is 0 without an image, and NaN for triggers other than physics.
+    """
+    check_columns(compiled.model, table)
+    check_numbers(table, (*MEASURED, *SOURCE, ZENITH, "trigger_type"))
+    names = possible_estimates(compiled.model, table)
+    inputs, judged = image_inputs(table)
+    estimates = {name: np.full(len(judged), np.nan, np.float32) for name in names}
+    estimates["score"][is_physics(table)] = 0
+    for name, values in estimate_images(compiled, inputs, names).items():
+        estimates[name][judged] = values
     return estimates
 
 

@@ -9,7 +9,6 @@ from fact_data.camera import MM_PER_DEG
 from fact_filter.model import OFF_REGIONS, CompiledModel
 from fact_filter.model._estimate import apart, theta2_mm2
 from fact_filter.model.inputs import stack
-from fact_filter.model.predict import estimate
 from fact_filter.model.regions import DIRECTION, SOURCE
 from fact_filter.training.sample import GOLDEN_RATIO, TRUE_ENERGY, Sample
 
@@ -34,8 +33,8 @@ class Background:
     def of(cls, compiled: CompiledModel, sample: Sample) -> "Background":
         """Where the table names a source, its off regions stand in for the on region. Elsewhere
         all six regions of an imaginary source do."""
-        estimates = estimate(compiled, sample.table)
-        positions = stack(estimates, DIRECTION)[sample.has_image]
+        estimates = sample.estimates(compiled)
+        positions = stack(estimates, DIRECTION)
         sources = sample.truth(*SOURCE)
         # In a simulation, these columns hold each particle's own direction.
         sources[np.isfinite(sample.truth(TRUE_ENERGY)[:, 0])] = np.nan
@@ -50,7 +49,7 @@ class Background:
         angle = 2 * np.pi * GOLDEN_RATIO * np.arange(len(positions))
         ring = (WOBBLE_MM * np.stack([np.cos(angle), np.sin(angle)], axis=1)).astype(np.float32)
         return cls(
-            estimates["score"][sample.has_image],
+            estimates["score"],
             weight,
             np.where(has_off, real[:, 1:].min(axis=1), theta2_mm2(positions, ring).min(axis=1)),
             stands_for * np.where(has_off, 1 / OFF_REGIONS, ~on / (1 + OFF_REGIONS)),

@@ -27,24 +27,25 @@ class Events:
     cleaning: Cleaning = STANDARD_CLEANING
     origin: Mapping[str, Any] = field(default_factory=dict)  # for the model's provenance
     spectrum: Spectrum = CRAB  # of the held-out gammas, if they say how long they were waited for
+    direction_inputs: tuple[str, ...] = ()  # of the distance forest, if not the usual ones
 
     @cached_property
     def fitting(self) -> Pair:
         """The training events that classifier and direction are fitted to."""
-        return Pair(self.training.signal.pointing(), self.training.background)
+        return Pair(self.training.signal.pointing(self.direction_inputs), self.training.background)
 
     @classmethod
     def divide(cls, pair: Pair, keep: float, most_held_out: float = MOST_HELD_OUT) -> "Events":
         """Hold out a quarter, or more of the background if `keep` needs it or it can be spared."""
         for name, sample in (("signal", pair.signal), ("background", pair.background)):
-            if len(sample.inputs) < MIN_IMAGES:
+            if sample.n_images < MIN_IMAGES:
                 raise DataError(
-                    f"the {name} has {len(sample.inputs)} physics triggers with an image; "
+                    f"the {name} has {sample.n_images} physics triggers with an image; "
                     f"at least {MIN_IMAGES} are needed"
                 )
-            check_units(sample.inputs)
+            check_units(sample.images)
         needed, triggers = triggers_needed(keep), pair.background.triggers
-        spare = 1 - ENOUGH_TO_FIT / len(pair.background.inputs)
+        spare = 1 - ENOUGH_TO_FIT / pair.background.n_images
         share = min(max(3 * needed / triggers, spare, LEAST_HELD_OUT), most_held_out)
         signal, background = pair.signal.split(LEAST_HELD_OUT), pair.background.split(share)
         if background[1].triggers < needed:
@@ -58,6 +59,6 @@ class Events:
         parts = [Pair(*samples) for samples in zip(signal, background, strict=True)]
         events = cls(parts[0], parts[1], origin={"held_out_share": share})
         for part in (events.held_out, *events.fitting.split_validation()):
-            if not (len(part.signal.inputs) and len(part.background.inputs)):
+            if not (part.signal.n_images and part.background.n_images):
                 raise DataError("the tables repeat a few events; training needs distinct ones")
         return events

@@ -20,7 +20,7 @@ from fact_filter.training.events import LEAST_HELD_OUT, MOST_HELD_OUT, Events
 from fact_filter.training.sample import COLUMNS, Pair, Sample
 from fact_filter.training.settings import check_share
 
-MAX_ROWS = 30_000_000  # training holds them in memory, at about 200 bytes each
+MAX_ROWS = 30_000_000  # training holds them in memory, at 40 bytes each and 200 more for an image
 
 
 def _is_prescaled(path: Path) -> bool:
@@ -70,25 +70,23 @@ def read_sample(
     paths: Sequence[Path], share: float = 1.0, cleaning: Cleaning | None = None
 ) -> Sample:
     """All rows. A column that only some tables have is NaN for the others."""
-    tables, rows = [], 0
     for path in paths:
         if not path.is_dir() and (table_length(path) or 0) > MAX_ROWS:
             raise _too_long(path)
-    for path, sample in iter_samples(paths, share, cleaning):
-        if "weight" in sample.table:
-            raise DataError(
-                f"{path} is prescaled, as its column `weight` shows, and only `calibrate` allows "
-                "for that; give all summaries, or the receiver's folder"
-            )
-        tables.append(sample.table)
-        if (rows := rows + n_rows(sample.table)) > MAX_ROWS:
-            raise _too_long(path)
-    columns = {
-        name: np.concatenate([t.get(name, np.full(n_rows(t), np.nan, np.float32)) for t in tables])
-        for name in COLUMNS
-        if any(name in table for table in tables)
-    }
-    return Sample(columns, share)
+
+    def chunks() -> Iterator[Sample]:
+        rows = 0
+        for path, sample in iter_samples(paths, share, cleaning):
+            if "weight" in sample.table:
+                raise DataError(
+                    f"{path} is prescaled, as its column `weight` shows, and only `calibrate` "
+                    "allows for that; give all summaries, or the receiver's folder"
+                )
+            if (rows := rows + n_rows(sample.table)) > MAX_ROWS:
+                raise _too_long(path)
+            yield sample
+
+    return Sample.join(chunks(), share)
 
 
 def read_events(
@@ -113,7 +111,7 @@ def read_events(
     if model is not None:
         for path, sample in ((signal[0], pair.signal), (background[0], pair.background)):
             with blaming(path):
-                check_columns(model, sample.table)
+                check_columns(model, sample.columns)
                 check_images(model, sample.inputs)
         # These may be the tables that grew it; holding out more would reach rows that it knows.
         if isinstance(share := model.provenance.get("held_out_share"), float):

@@ -11,7 +11,6 @@ from fact_data.camera import MM_PER_DEG
 from fact_filter.model import CompiledModel, Estimator, Model
 from fact_filter.model._estimate import theta2_mm2
 from fact_filter.model.inputs import stack
-from fact_filter.model.predict import estimate
 from fact_filter.model.regions import DIRECTION, ENERGY, SOURCE
 from fact_filter.training.sample import TRUE_ENERGY, Pair, Sample
 
@@ -80,7 +79,7 @@ class Gammas:
 
     @classmethod
     def of(cls, compiled: CompiledModel, sample: Sample) -> "Gammas":
-        estimates = estimate(compiled, sample.table)
+        estimates = sample.scored(compiled)
         return cls(
             estimates["score"],
             sample.has_image,

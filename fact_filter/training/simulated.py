@@ -6,7 +6,6 @@ from dataclasses import asdict, astuple, dataclass
 from itertools import accumulate, starmap
 from typing import Any
 
-from fact_data.tables import concatenate
 from fact_filter.chain import STANDARD_CLEANING, Cleaning
 from fact_filter.simulation import simulate_chunks
 from fact_filter.training.cuts import triggers_needed
@@ -77,7 +76,7 @@ def simulate_events(
 ) -> Events:
     def sample(particle: str, start: int, count: int) -> Sample:
         chunks = simulate_chunks(particle, count, seed, site, cleaning, jobs, advance, start=start)
-        return Sample(concatenate(Sample.of(chunk).table for chunk in chunks))
+        return Sample.join(map(Sample.of, chunks))
 
     gammas, background, *held_out = starmap(sample, plan(sizes).values())
     origin, spectrum = provenance(sizes, site), site.source.spectrum

@@ -10,7 +10,6 @@ import numpy as np
 
 from fact_filter.analysis.response import measure_response
 from fact_filter.model import CompiledModel, Estimator, Model
-from fact_filter.model.predict import estimate
 from fact_filter.refinement import RefineSettings, refine
 from fact_filter.training import forests
 from fact_filter.training.background import Background
@@ -65,7 +64,7 @@ def _response(compiled: CompiledModel, events: Events) -> dict[str, np.ndarray]:
     samples = events.held_out.signal, events.held_out.background
     if not all("exposure_s" in sample.table for sample in samples):
         return {}
-    gammas, background = (sample.table | estimate(compiled, sample.table) for sample in samples)
+    gammas, background = (sample.scored(compiled, "size", "width") for sample in samples)
     return measure_response(gammas, background, events.spectrum)
 
 
@@ -133,6 +132,7 @@ def train(
     settings: TrainSettings = DEFAULTS,
     advance: Callable[[int], None] = lambda steps: None,
 ) -> Trained:
+    events = replace(events, direction_inputs=settings.direction.inputs)
     fitted, validation = events.fitting.split_validation()
     classifier = forests.fit_classifier(fitted, settings.classifier, settings.seed, settings.jobs)
     advance(1)

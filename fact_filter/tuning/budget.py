@@ -59,7 +59,9 @@ def _shrink_until_within(
 
 def _other_forests(pair: Pair, settings: TrainSettings) -> dict[str, Estimator]:
     seed, jobs = settings.seed, settings.jobs
-    direction = fit_direction(pair.signal.pointing(), settings.direction, seed, jobs)
+    direction = fit_direction(
+        pair.signal.pointing(settings.direction.inputs), settings.direction, seed, jobs
+    )
     return direction | fit_energy(pair.signal, settings.energy, seed, jobs)
 
 

@@ -25,11 +25,11 @@ def divide(pair: Pair, images: float = np.inf) -> tuple[Pair, Pair]:
     """About `images` of each kind at most to fit to, and the events to judge by."""
 
     def parts(sample: Sample) -> tuple[Sample, Sample]:
-        count = max(len(sample.inputs), 1)
+        count = max(sample.n_images, 1)
         fitted, validation = sample.split(max(LEAST_VALIDATION, 1 - images / count), salt=2)
-        if len(validation.inputs) > MOST_VALIDATION_IMAGES:
-            validation = validation.split(MOST_VALIDATION_IMAGES / len(validation.inputs), 3)[1]
-        if not (len(fitted.inputs) and len(validation.inputs)):
+        if validation.n_images > MOST_VALIDATION_IMAGES:
+            validation = validation.split(MOST_VALIDATION_IMAGES / validation.n_images, 3)[1]
+        if not (fitted.n_images and validation.n_images):
             raise DataError("too few events have an image, to both fit a forest and judge it")
         return fitted, validation
 

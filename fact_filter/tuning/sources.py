@@ -6,7 +6,7 @@ training. The held-out part of those is never among the first.
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -118,8 +118,8 @@ def _read_raw(files: Files, cleaning: Cleaning, seed: int) -> Pair:
             with TableWriter(path) as writer:
                 write_features(survey(paths, account), writer, options, cleaning, account, jobs=1)
             account.raise_if_damaged()
-            table = read_sample([path]).table
-        return Sample({**table, "row": np.arange(n_rows(table))})
+            read = read_sample([path])
+        return replace(read, table=read.table | {"row": np.arange(n_rows(read.table))})
 
     return Pair(sample(files.signal), sample(files.background))
 

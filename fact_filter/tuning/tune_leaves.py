@@ -71,7 +71,7 @@ def read_site(model: Model, signal: Path, background: Path) -> Pair:
     pair = Pair(read_sample([signal]), read_sample([background]))
     for path, sample in ((signal, pair.signal), (background, pair.background)):
         with blaming(path):
-            check_columns(model, sample.table)
+            check_columns(model, sample.columns)
     return pair
 
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from fact_data.errors import DataError
-from fact_data.tables import concatenate
 from fact_filter.model import Model
 from fact_filter.model.inputs import columns_for
 from fact_filter.simulation import simulate_table
@@ -16,14 +15,14 @@ TRIGGERS_PER_IMAGE = 3
 
 
 def _first_images(path: Path, images: int) -> Sample:
-    tables = []
+    parts = []
     for _, chunk in iter_samples([path]):
-        tables.append(dict(chunk.part(chunk.has_image).table))
-        if (images := images - len(chunk.inputs)) <= 0:
+        parts.append(chunk.part(chunk.has_image))
+        if (images := images - chunk.n_images) <= 0:
             break
-    if not tables:
+    if not parts:
         raise DataError(f"{path} holds no summaries")
-    return Sample(concatenate(tables))
+    return Sample.join(parts)
 
 
 def typical_events(model: Model, table: Path | None, images: int, seed: int) -> Sample:
@@ -34,11 +33,11 @@ def typical_events(model: Model, table: Path | None, images: int, seed: int) -> 
     else:
         sample = _first_images(table, images)
         needed = columns_for(name for each in model.forests.values() for name in each.inputs)
-        if missing := [name for name in needed if name not in sample.table]:
+        if missing := [name for name in needed if name not in sample.columns]:
             raise DataError(f"{table} lacks columns that the model uses: {', '.join(missing)}")
-    if len(sample.inputs) < LEAST_IMAGES:
+    if sample.n_images < LEAST_IMAGES:
         raise DataError(
             f"timing needs at least {LEAST_IMAGES} events with an image, but there are "
-            f"{len(sample.inputs)}; name a table that has more, with --rows"
+            f"{sample.n_images}; name a table that has more, with --rows"
         )
     return sample

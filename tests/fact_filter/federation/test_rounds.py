@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from fact_data.errors import DataError
-from fact_data.tables import concatenate
 from fact_filter.federation import checkpoint
 from fact_filter.federation.rounds import (
     FederationSettings,
@@ -30,8 +29,8 @@ def start():
 
 @pytest.mark.parametrize("changes", [{}, {"mu": 1e-3}, {"site_share": 0.7}, {"local_steps": 1500}])
 def test_sites_together_approach_the_optimum_of_their_pooled_events(learners, changes):
-    signal = Sample(concatenate(pair.signal.table for pair in PAIRS))
-    background = Sample(concatenate(pair.background.table for pair in PAIRS))
+    signal = Sample.join(pair.signal for pair in PAIRS)
+    background = Sample.join(pair.background for pair in PAIRS)
     pooled = Learner.of(small_model(), Pair(signal, background)).problem
     best, first = pooled.loss(solve(pooled, RefineSettings())[0]), pooled.loss(start().weights)
     weights = run_rounds(learners, start(), FederationSettings(**changes), 20).weights

@@ -8,7 +8,7 @@ import treeframe
 from fact_data.errors import DataError
 from fact_data.tables import concatenate
 from fact_filter.model import CompiledModel
-from fact_filter.model.inputs import ZENITH, select
+from fact_filter.model.inputs import TABLE_INPUTS, ZENITH, select
 from fact_filter.model.predict import predict
 from fact_filter.refinement import RefineSettings
 from fact_filter.training.events import Events
@@ -59,11 +59,25 @@ def test_a_rows_side_depends_on_its_numbers_not_its_place():
     assert part.triggers == pytest.approx(1200, rel=0.06)
 
 
+def test_joined_parts_score_as_their_tables_do():
+    tables = [toy_table(False, 500, seed) for seed in range(3)]
+    del tables[0][TRUE_ENERGY], tables[2][TRUE_ENERGY]
+    joined = Sample.join(Sample.of(table).part(slice(100, None)) for table in tables)
+    compiled = CompiledModel(small_model())
+    scored = joined.scored(compiled)
+    expected = concatenate(predict(compiled, select(table, slice(100, None))) for table in tables)
+    for name in expected.keys() - {"keep"}:
+        np.testing.assert_array_equal(scored[name], expected[name])
+    gap = np.full(400, np.nan)
+    np.testing.assert_array_equal(scored[TRUE_ENERGY], [*gap, *tables[1][TRUE_ENERGY][100:], *gap])
+
+
 def test_gammas_that_miss_are_left_out_unless_the_source_is_wrong():
     table = toy_table(True, 1000, images=1)
     pointing = len(Sample.of(table).pointing().inputs)
     table["soft_delta"][:100] += np.pi / 2
     assert 950 < pointing == pytest.approx(len(Sample.of(table).pointing().inputs) / 0.9, abs=10)
+    assert Sample.of(table).pointing(TABLE_INPUTS).n_images > 950  # whose axis is not the soft one
     table["source_position_x"] += 100
     assert len(Sample.of(table).pointing().inputs) == 1000
 
