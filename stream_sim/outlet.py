@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import zmq
@@ -23,8 +24,18 @@ IPC_GRACE_MS = 2000
 
 
 class Outlet:
-    def __init__(self, endpoint: str, n_samples: int | None, publish: bool = False) -> None:
-        """`n_samples` sizes the queue of a camera that cannot wait. One that can needs little."""
+    def __init__(
+        self,
+        endpoint: str,
+        n_samples: int | None,
+        publish: bool = False,
+        check_peer: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`n_samples` sizes the queue of a camera that cannot wait. One that can needs little.
+
+        A new connection is sent nothing until `check_peer` has returned without an error.
+        """
+        self._check_peer, self._unchecked = check_peer, False
         self._context, self._endpoint, self._publish = zmq.Context(), endpoint, publish
         self._socket = socket = self._context.socket(zmq.XPUB if publish else zmq.PUSH)
         socket.ipv6 = "[" in endpoint
@@ -113,10 +124,14 @@ class Outlet:
         while self._monitor.poll(0):
             accepted = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_ACCEPTED
             self._peers += 1 if accepted else -1
+            self._unchecked |= accepted
             self._subscribed &= self._peers > 0
             if not self._publish:
                 self._repeat_start()
                 self._settled_at = time.monotonic() + HANDSHAKE_S if self._peers > 1 else None
+        if self._unchecked:
+            self._check_peer()
+            self._unchecked = False
         if self._settled_at and time.monotonic() > self._settled_at:
             # PUSH deals its messages out in turn, also to a dead peer that has not timed out yet.
             self._owed = deque([self._current[0]] * self._peers + self._current[1:])

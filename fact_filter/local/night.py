@@ -92,7 +92,7 @@ def start_line(
     with Processes(model) as processes:
         processes.state, processes.out = out / STATE, out
         started = Line(processes, stop)
-        with bookmark_of_daemon(processes.state, lambda: started.start(options)) as bookmark:
+        with bookmark_of_daemon(processes.state, lambda: started.start(options)) as (bookmark, _):
             started.bookmark = bookmark
             yield started
 

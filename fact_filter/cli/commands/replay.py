@@ -64,6 +64,7 @@ def command(
       fact-filter replay raw/2013/01/02 --follow --state /var/lib/fact-filter
     """
     from contextlib import ExitStack, closing
+    from functools import cache
     from itertools import chain, islice
 
     from fact_data import Event
@@ -73,7 +74,7 @@ def command(
     from fact_filter.feed.follow import Follower
     from fact_filter.feed.survey import Account, survey, total_events
     from fact_filter.feed.watch import Watch
-    from fact_filter.local.resume import bookmark_of_daemon
+    from fact_filter.local.resume import RestartError, bookmark_of_daemon
     from fact_filter.uplink import endpoints
     from fact_filter.uplink.process import start_logging, stop_request
     from fact_filter.uplink.units import parse_bytes
@@ -99,11 +100,15 @@ def command(
     if pool and (len(runs) > 1 or state):
         raise ValueError("--pool loops over the events of one file, not of several")
 
-    with ExitStack() as stack:
-        bookmark = stack.enter_context(bookmark_of_daemon(state)) if state else None
+    known, stop_request_once = playlist.Truth(), cache(stop_request)
+
+    def play(stack: ExitStack) -> Replay:
+        bookmark, check = None, lambda: None
+        if state:
+            bookmark, check = stack.enter_context(bookmark_of_daemon(state))
         feeder = Feeder(options, account, bookmark, pool or events)
         if files and follow:
-            stop = stop_request()
+            stop = stop_request_once()
             takes, first = Follower(feeder, Watch(files, stop)).takes(), []
         else:
             if files:
@@ -114,22 +119,19 @@ def command(
                 account.raise_if_damaged()
             if pool:
                 first, takes = list(playlist.looped(first[0], pool, events)), iter(())
-            stop = stop_request()
+            stop = stop_request_once()
 
         n_samples = first[0].run.calibration.n_samples if first and bytes_per_second else None
         with endpoints.naming(bind):
             outlet = stack.enter_context(
-                closing(Outlet(endpoints.checked(bind), n_samples, publish))
+                closing(Outlet(endpoints.checked(bind), n_samples, publish, check))
             )
         paced_s = math.inf if paced_seconds is None else paced_seconds
         replay = Replay(
             outlet, bytes_per_second, paced_s, stop, bookmark.stream if bookmark else None
         )
         total = events if events or pool or not runs else total_events(feeder.pending(runs))
-        known, advance = (
-            playlist.Truth(),
-            stack.enter_context(progress(f"Sending on {bind}", total)),
-        )
+        advance = stack.enter_context(progress(f"Sending on {bind}", total))
 
         def watch(sequence: int, event: Event) -> None:
             advance(1)
@@ -137,6 +139,15 @@ def command(
                 known.add(sequence, event)
 
         replay.play(chain(first, takes), watch)
+        return replay
+
+    while True:
+        try:
+            with ExitStack() as stack:
+                replay = play(stack)
+            break
+        except RestartError as error:
+            account.note(f"{error}; going back to the last event that it has stored")
     if truth:
         write_table(truth, known.table(), overwrite=force)
     finish(replay.figures() | (account.figures() if files else {}), as_json)

@@ -5,6 +5,7 @@ import logging
 import math
 import socketserver
 import threading
+import time
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -59,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
             name, kind = _FILES[path]
             self._send(files(__package__).joinpath(name).read_bytes(), kind)
         elif path == "/status.json":
-            self._send_json(monitor.snapshot() | {"state": self.server.state})
+            self._send_json(monitor.snapshot() | self.server.identity)
         elif path == "/events.json":
             self._send_json([_picture(kept) for kept in list(monitor.kept)])
         elif path == "/camera.json":
@@ -103,7 +104,8 @@ class _Server(socketserver.ThreadingTCPServer):
 
     def __init__(self, port: int, monitor: Monitor, state_folder: Path) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.monitor, self.state = monitor, str(state_folder.resolve())
+        self.monitor = monitor
+        self.identity = {"state": str(state_folder.resolve()), "started_s": time.time()}
         self._served: set[Any] = set()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:

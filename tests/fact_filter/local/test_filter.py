@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from bench.waiting import wait_for
+from bench.waiting import wait_for, wait_for_log
 from fact_filter.daemon.status.client import read_status
 from fact_filter.local.processes import Processes
 from fact_filter.receiver import read_summaries
@@ -139,6 +139,28 @@ def test_replay_goes_on_where_a_running_daemon_has_got_to(model_file, telescope)
         wait_for(lambda: read_status(processes.state)["position"][1] == 40)
         assert processes.replay(*options).figures()["sent"] == made["events"] - 40
         wait_for(lambda: read_status(processes.state)["received"] == made["events"])
+
+
+@pytest.mark.slow
+def test_replay_sends_again_what_a_killed_daemon_had_not_stored(model_file, telescope):
+    root, made = telescope
+    last = run_file(root, 13).rename(root / "later")
+
+    def all_events():
+        events = summaries(processes.out) if any(processes.out.glob("*_013_*/summ*.h5")) else {}
+        return len(events.get("score", ())) >= made["events"] and events
+
+    with Processes(model_file) as processes:
+        daemon = processes.daemon()
+        processes.receiver("--publish-s", 0.3)
+        replay = processes.replay(root / "raw", "--follow", "--state", processes.state)
+        wait_for_log(replay, "_007.fits")
+        daemon.kill()
+        daemon.start()
+        last.rename(run_file(root, 13))
+        events = wait_for(all_events)
+    assert len({*zip(events["run_id"], events["event_num"], strict=True)}) == made["events"]
+    assert len(events["score"]) == made["events"]
 
 
 @pytest.mark.slow
