@@ -19,7 +19,7 @@ _SOURCE_LOST = (
     "no track has the source in the camera at the events' time, {time} UTC; "
     "they are kept by their shape alone"
 )
-_SPARE_TRACK = "`source_track` has no position for {time} UTC; the camera's own track is used"
+_SPARE_TRACK = "your source track has no position for {time} UTC; the camera's own track is used"
 
 
 def _ranges(numbers: Iterable[int]) -> str:
@@ -85,7 +85,7 @@ class HardwareWatch:
         now = time.monotonic()
         found = {name: text for name, (until, text) in self._alarms.items() if text and now < until}
         if boards := self.dead_boards:
-            found["holes"] = f"chips without a usable pixel leave holes: board {_ranges(boards)}"
+            found["holes"] = f"chips have no usable pixel on board {_ranges(boards)}"
         return found
 
     def figures(self) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 // The page's charts, and its pictures of the camera.
 import { byId, element, number, utc } from "./text.js";
 
-const REASONS = [[1, "selected"], [2, "off region"], [4, "sample"], [8, "calibration trigger"]];
+const REASONS = [[1, "selected"], [2, "off region"], [4, "sample"], [8, "calibration trigger"],
+                 [16, "not judged"]];
+const CUT_STEP_S = 120; // between the entries of cut_history
 
 // Clears a chart, labels its axes, and returns a function that draws a box given in 0..1.
 // It is laid out in the screen's own pixels, so its text is as large on a phone as on a desk.
@@ -32,7 +34,8 @@ export function showRate(history) {
     const [begin, before] = history[i];
     return { begin: Math.max(begin, -span), end, rate: (count - before) / (end - begin) };
   }).filter((step) => step.end > -span && step.rate < Infinity);
-  const highest = 1.1 * Math.max(10, ...steps.map((step) => step.rate));
+  const peak = Math.max(10, ...steps.map((step) => step.rate)), unit = 10 ** Math.floor(Math.log10(peak));
+  const highest = Math.ceil(peak / unit) * unit;
   const box = chart("rate", "minutes ago", [[0, "4"], [0.5, "2"], [1, "0"]],
                     "events per second", [[0, "0"], [1, number(highest)]]);
   for (const step of steps) box(1 + step.begin / span, 1 + step.end / span, 0, step.rate / highest);
@@ -43,20 +46,21 @@ export function showScores(counts, cuts) {
   const height = (count) => (count ? (Math.log10(count) + 0.5) / (decades + 0.5) : 0);
   const most = (10 ** decades).toLocaleString("en", { notation: "compact" });
   const box = chart("scores", "score, from background to gamma", [[0, "0"], [0.5, "0.5"], [1, "1"]],
-                    "events", [[height(1), "1"], [1, most]]);
+                    "events (log scale)", [[height(1), "1"], [1, most]]);
   counts.forEach((count, i) => box(i / counts.length, (i + 0.9) / counts.length, 0, height(count)));
   for (const cut of cuts) box(cut - 0.003, cut + 0.003, 0, 1, "cut");
 }
 
 // `steps` are [Unix seconds, threshold].
 export function showCuts(steps) {
-  const times = steps.map(([time]) => time), first = Math.min(...times), last = Math.max(...times);
+  const times = steps.map(([time]) => time), first = Math.min(...times);
+  const last = Math.max(...times) + CUT_STEP_S;
   const low = Math.min(0.9, ...steps.map(([, cut]) => Math.floor(10 * cut) / 10));
   const labels = last > first ? [[0, utc(first, 16)], [1, utc(last, 16)]] : [];
   const box = chart("cuts", "camera's time (UTC)", labels, "score", [[0, number(low, 1)], [1, "1"]]);
   for (const [time, cut] of steps) {
-    const x = (time - first) / (last - first || 1), y = (cut - low) / (1 - low);
-    box(x - 0.005, x + 0.005, y - 0.01, y + 0.01, "cut");
+    const x = (time - first) / (last - first), y = (cut - low) / (1 - low);
+    box(x, x + CUT_STEP_S / (last - first), y - 0.01, y + 0.01, "cut");
   }
 }
 
@@ -103,12 +107,13 @@ export function picture(event, camera) {
     pen.fillRect(event.source_x_prediction - 1, event.source_y_prediction - 8, 2, 16);
   }
   const reasons = REASONS.filter(([bit]) => event.reasons & bit).map(([, name]) => name).join(", ");
+  const facts = event.size === null ? "no image" :
+    `score ${number(event.score, 3)}, ${number(event.size)} p.e., ${number(event.gamma_energy_prediction, 0, " GeV")}`;
   const figure = element("figure");
   figure.append(
     canvas,
     element("figcaption", `Event ${event.event_num} at ${utc(event.time_ns / 1e9)} UTC: ${reasons}`),
-    element("div", `score ${number(event.score, 3)} · ${number(event.size)} p.e. · ` +
-                   `${number(event.gamma_energy_prediction)} GeV`),
+    element("div", facts),
   );
   return figure;
 }

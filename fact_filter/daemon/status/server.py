@@ -1,5 +1,6 @@
 """Serve the status page, its JSON and the metrics, on loopback only."""
 
+import gzip
 import json
 import logging
 import math
@@ -51,7 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        monitor, path = self.server.monitor, self.path.partition("?")[0]
+        monitor, (path, _, query) = self.server.monitor, self.path.partition("?")
         # A foreign name means that some web page has pointed its own domain at this machine.
         host = self.headers.get("Host", "localhost").rsplit(":", 1)[0]
         if host not in ("127.0.0.1", "localhost", "[::1]"):
@@ -60,11 +61,14 @@ class _Handler(BaseHTTPRequestHandler):
             name, kind = _FILES[path]
             self._send(files(__package__).joinpath(name).read_bytes(), kind)
         elif path == "/status.json":
-            self._send_json(monitor.snapshot() | self.server.identity)
+            status = monitor.snapshot() | self.server.identity
+            if query == "brief":  # by morning this is nine tenths of it, and it seldom changes
+                del status["cut_history"]
+            self._send_json(status)
         elif path == "/events.json":
             self._send_json([_picture(kept) for kept in list(monitor.kept)])
         elif path == "/camera.json":
-            x_mm, y_mm = camera.X_MM.tolist(), camera.Y_MM.tolist()
+            x_mm, y_mm = (x.astype(float).round(1).tolist() for x in (camera.X_MM, camera.Y_MM))
             sizes = {"pitch_mm": camera.PITCH_MM, "pixels_per_board": camera.PIXELS_PER_BOARD}
             self._send_json({"x_mm": x_mm, "y_mm": y_mm, **sizes})
         elif path == "/metrics":
@@ -87,6 +91,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, body: bytes, kind: str) -> None:
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", kind)
+        if "gzip" in self.headers.get("Accept-Encoding", ""):  # the reader may share the thin link
+            self.send_header("Content-Encoding", "gzip")
+            body = gzip.compress(body, 1)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Security-Policy", "default-src 'self'; img-src data:")
         self.send_header("Cache-Control", "no-store")

@@ -73,6 +73,7 @@ def test_the_page_follows_the_daemon_and_shows_its_death(site, browser):
     assert "Received\n3\nKept\n3\nLost\n1" in browser.execute_script("return `${getSelection()}`")
     browser.execute_script("getSelection().empty()")
     assert browser.get_log("browser") == []
+    wait_for(lambda: "Sky at the last event, " in browser.find_element("tag name", "main").text)
 
     daemon.stop()
     wait_for(lambda: "does not answer" in browser.title and " s old" in text("verdict"))
