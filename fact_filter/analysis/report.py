@@ -15,9 +15,9 @@ PAGE, DATA = "report.html", "report.json"
 def _run_cells(run: Figures) -> Figures:
     return {
         "Run": f"{run['night']}/{run['run_id']}",
-        "Start (UTC)": wording.clock(run["start"]),
-        "Significance": f"{run['significance']:.1f}{SIGMA}",
         "Flux (Crab)": with_error(run, "flux_crab"),
+        "By counting": f"{run['significance']:.1f}{SIGMA}",
+        "Start (UTC)": wording.clock(run["start"]),
         "Excess per hour": with_error(run, "excess_per_hour"),
         "On": run["on"],
         "Off": run["off"],
@@ -52,8 +52,8 @@ def _add_source(page: Page, source: Figures) -> None:
     flux = {"Flux (Crab)": with_error(source, "flux_crab")}
     page.headline(
         {
-            "By likelihood": f"{source['likelihood_significance']:.1f}{SIGMA}",
-            "By counting": f"{source['significance']:.1f}{SIGMA}",
+            "Significance": f"{source['likelihood_significance']:.1f}{SIGMA}",
+            "By counting alone": f"{source['significance']:.1f}{SIGMA}",
             **(flux if source["spectrum"] else {}),
             "Excess per hour": with_error(source, "excess_per_hour"),
             "Live time": duration(source["live_time_s"]),
@@ -65,8 +65,8 @@ def _add_source(page: Page, source: Figures) -> None:
     ]
     page.text(
         f"With {'; or '.join(cuts)}, there are {source['on']:,} events on the source and "
-        f"{source['off']:,} in five off regions of the same size. The likelihood also weighs each "
-        "event near the source by how much it looks like one of its gammas."
+        f"{source['off']:,} in five off regions of the same size. The significance also weighs "
+        "each event near the source by how much it looks like one of its gammas."
     )
     for note in wording.source_notes(source):
         page.note(note)

@@ -92,7 +92,7 @@ def _speed(report: Report, name: LoadName) -> Cells:
         "MB/s": rate * report.event_bytes / 1e6,
         "Times 180 MB/s": report.headroom(rate) if has_headroom else None,
         "Events lost": load.lost,
-        "Events forwarded": load.forwarded,
+        "Events kept": load.forwarded,
         "Latency, median (µs)": latency.p50,
         "Latency, 90% (µs)": latency.p90,
         "Latency, 99% (µs)": latency.p99,

@@ -11,7 +11,7 @@ from fact_data.camera import NEIGHBOURS, PITCH_MM, X_MM, Y_MM
 from fact_filter.chain import FEATURES, Image
 
 RADIUS_MM = 198.0
-OUTLINE, ELLIPSE, SOURCE = "#ffffff", "#3ee0ff", "#7dff6b"
+OUTLINE, ELLIPSE, SOURCE = "#ffffff", "#3ee0ff", "#19c23c"
 # The top of the colour scale is at least this, so that an empty camera looks empty.
 LEAST_FULL_SCALE_PE = 12.0
 

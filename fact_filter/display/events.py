@@ -62,7 +62,7 @@ class EventView:
         charges[chid], times[chid] = charge_pe, arrival
         image = Image(charges, times, np.isin(np.arange(N_PIXELS), chid[ring == 0]), features)
         number, score = int(row["event_num"]), row.get("score", math.nan)
-        title = f"Event {number}, {features[FEATURES.index('size')]:.0f} p.e."
+        title = f"Run {row['run_id']}, event {number}, {features[FEATURES.index('size')]:.0f} p.e."
         source = row.get("source_position_x", math.nan), row.get("source_position_y", math.nan)
         return cls(
             number, title + f", score {score:.2f}" * (not math.isnan(score)), image, {}, source
@@ -77,14 +77,14 @@ def _add_scale(axes: Axes, pixels: PolyCollection) -> Axes:
 
 def _draw_image(axes: Axes, view: EventView) -> None:
     pixels = camera.draw_charge(axes, view.image)
-    axes.plot(*view.source_mm, "+", color=camera.SOURCE, markersize=9)
+    axes.plot(*view.source_mm, "+", color=camera.SOURCE, markersize=10, markeredgewidth=1.5)
     axes.set_title(literal(view.title), fontsize=10)
     _add_scale(axes, pixels).set_title("p.e.", fontsize=8)
 
 
 def _draw_traces(axes: Axes, view: EventView) -> None:
     for pixel, trace in view.traces_mv.items():
-        axes.plot(trace, lw=0.9, label=f"CHID {pixel}")
+        axes.plot(trace, lw=0.9, label=f"pixel {pixel}")
     axes.set_title("Brightest pixels, before spikes and steps are removed", fontsize=10)
     axes.set(xlabel="sample (0.5 ns)", ylabel="mV")
     axes.margins(x=0)

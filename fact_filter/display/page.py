@@ -44,6 +44,11 @@ def format_value(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, Real) else str(value)
 
 
+def one_in(share: float) -> str:
+    """A small share, as in "1 in 10,000"."""
+    return f"1 in {format_value(float(f'{1 / share:.2g}'))}" if share > 0 else "none"
+
+
 def _with_code(text: str) -> str:
     return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
 

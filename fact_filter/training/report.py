@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import treeframe
-from fact_data.tables.units import UNITS
-from fact_filter.display.page import Page, new_figure
+from fact_filter.display.page import Page, new_figure, one_in
 from fact_filter.model import Estimator, Model
+from fact_filter.model.inputs import ZENITH
 from fact_filter.training.events import Events
+from fact_filter.training.labels import input_label, input_title
 from fact_filter.training.quality import Gammas, Ranking, auc
 from fact_filter.training.sample import Pair, Sample
 from fact_filter.training.train import Trained
@@ -20,7 +21,6 @@ IMPORTANCE_ROWS = 10_000
 # Images of fewer pixels are missing from FACT's own tables, so they would spoil a comparison.
 COMPARED_PIXELS = 10
 PANELS = 12  # in a figure
-_UNITS = {"area": "mm²", "size_area": "pe/mm²", "time_gradient_tail": "sample/mm"}
 _TITLES = {
     "auc": "Area under the ROC curve (AUC), among images",
     "gamma_efficiency": "Share of gammas kept by shape alone",
@@ -39,17 +39,13 @@ _TITLES = {
 }
 
 
-def _words(name: str) -> str:
-    return name.replace("photoncharge", "charge").replace("_", " ")
-
-
 def _answer(figures: Mapping[str, Any]) -> str:
     keep, shape = figures["kept_fraction"], figures["gamma_efficiency"]
     kept = f"{shape:.1%} of the gammas by shape alone"
     if (on_source := figures["gamma_efficiency_on_source"]) is not None:
         kept = f"{on_source:.1%} of the gammas from a known source, and {shape:.1%} by shape alone"
     return (
-        f"This model keeps {kept}, while it keeps 1 background trigger in {1 / keep:,.0f}. "
+        f"This model keeps {kept}, while it keeps {one_in(keep)} background triggers. "
         f"Picking events by chance would keep {100 * keep:.2g}% of the gammas."
     )
 
@@ -108,7 +104,7 @@ def _efficiency_by_energy(gammas: Gammas, model: Model) -> Figure:
 def _importances(losses: dict[str, float]) -> Figure:
     figure = new_figure(height_inches=1 + 0.2 * len(losses))
     axes = figure.subplots()
-    axes.barh(list(map(_words, losses)), list(losses.values()))
+    axes.barh(list(map(input_title, losses)), list(losses.values()))
     axes.set(xlabel="AUC lost when shuffled")
     return figure
 
@@ -122,15 +118,15 @@ def _distributions(inputs: tuple[str, ...], samples: dict[str, Sample]) -> Figur
     }
     for column, name in enumerate(inputs):
         axes = figure.add_subplot(n_rows, 2, column + 1, yticks=[])
-        unit = next(iter(UNITS.get(name, ())), _UNITS.get(name))
-        axes.set_xlabel(_words(name) + (f" ({unit})" if unit else ""), fontsize=9)
+        axes.set_xlabel(input_label(name))
+        axes.locator_params("x", nbins=4)
         values = {label: X[np.isfinite(X[:, column]), column] for label, X in rows.items()}
         pooled = np.concatenate(list(values.values()))
         if not len(pooled):
             continue
         low, high = np.quantile(pooled.astype(float), [0.005, 0.995])
         edges = np.histogram_bin_edges([], 30, (low, high))
-        if high > 30 * low > 0:
+        if high > 30 * low > 0 and name != ZENITH:
             edges = np.geomspace(low, high, 31)
             axes.set_xscale("log")
             axes.tick_params(which="minor", labelbottom=False)
@@ -146,29 +142,40 @@ def write_report(
     model, figures, classifier = trained.model, trained.figures, trained.model.forests["classifier"]
     page = Page("Training report")
     page.answer(_answer(figures))
+    on_source = figures["gamma_efficiency_on_source"]
     page.headline(
         {
-            "AUC": figures["auc"],
-            "gammas kept, shape alone": figures["gamma_efficiency"],
-            "gammas kept, on source": figures["gamma_efficiency_on_source"],
-            "background kept": figures["kept_fraction"],
+            "Gammas kept from a known source": None if on_source is None else f"{on_source:.1%}",
+            "By shape alone": f"{figures['gamma_efficiency']:.1%}",
+            "Background kept": one_in(figures["kept_fraction"]),
+            "Area under the ROC curve": figures["auc"],
         }
     )
     origin = "simulated events" if "simulated" in events.origin else "rows of your tables"
     page.text(
         f"Measured on {origin} that no forest has seen. With 95% confidence, the threshold keeps "
-        f"{figures['kept_fraction_low']:.2g} to {figures['kept_fraction_high']:.2g} of such "
-        "background. On the real sky, the daemon adjusts the threshold to hold that share."
+        f"between {one_in(figures['kept_fraction_low'])} and "
+        f"{one_in(figures['kept_fraction_high'])} of such background. "
+        "On the real sky, the daemon adjusts the threshold to hold that share."
     )
     page.heading("Separation")
-    page.figure(_efficiency(trained.ranking, figures["kept_fraction"]), "By image shape alone.")
+    page.figure(
+        _efficiency(trained.ranking, figures["kept_fraction"]),
+        "What each threshold keeps, by shape alone. The dotted line is the model's threshold.",
+    )
     if (trained.gammas.true_energy_gev > 0).any():
-        page.figure(_efficiency_by_energy(trained.gammas, model), "At the model's cuts.")
+        caption = "How many of the gammas that trigger the camera are kept, at each energy."
+        page.figure(_efficiency_by_energy(trained.gammas, model), caption)
     page.heading("Features")
-    page.figure(_importances(importances(classifier, events.held_out)), "What the score rests on.")
+    page.figure(
+        _importances(importances(classifier, events.held_out)),
+        "What the score rests on: how much worse it separates when one feature is shuffled. "
+        "The soft image is the cleaned one, together with the faint light around it.",
+    )
     samples = {"gammas": events.held_out.signal, "background": events.held_out.background}
     samples |= {"real": real} if real else {}
-    caption = f"Images of {COMPARED_PIXELS} pixels or more. Real ones should follow the background."
+    caption = f"How each feature is distributed, in images of {COMPARED_PIXELS} pixels or more."
+    caption += " Real ones should follow the background." if real else ""
     for start in range(0, len(classifier.inputs), PANELS):
         page.figure(_distributions(classifier.inputs[start : start + PANELS], samples), caption)
     page.heading("All figures")

@@ -37,7 +37,8 @@ class Objective:
     def describe(self, background_triggers: float) -> str:
         if self.name == "auc":
             return "AUC among all triggers" if self.among_triggers else "AUC"
-        return f"gamma efficiency around {self.steady_keep(background_triggers):.2g} kept"
+        keep = self.steady_keep(background_triggers)
+        return f"share of gammas kept when about {keep:.2g} of the background is kept"
 
     def quality(self, ranking: Ranking) -> float:
         if self.name == "efficiency":

@@ -7,7 +7,10 @@ import typer
 
 from fact_filter.cli.console import Force, Json, finish, progress
 
-_PRINTED = ("on", "off", "excess", "significance", "excess_per_hour", "live_time_s")
+_PRINTED = (
+    *("on", "off", "excess", "significance", "likelihood_significance"),
+    *("excess_per_hour", "live_time_s"),
+)
 
 Received = Annotated[
     Path, typer.Argument(metavar="DIR", help="What `receive` wrote, or one run of it.")

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from fact_filter.display.page import Page, format_value, literal, new_figure
+from fact_filter.display.page import Page, format_value, literal, new_figure, one_in
 
 NASTY = '"><script>alert(1)</script> & $x_{$'
 
@@ -52,3 +52,9 @@ def test_numbers():
     values = [1234567, np.float32(0.12345), 999.7, 12345.6, np.nan, None, True, np.inf]
     expected = ["1,234,567", "0.123", "1,000", "12,346", "\N{EN DASH}", "\N{EN DASH}", "yes", "inf"]
     assert list(map(format_value, values)) == expected
+    assert list(map(one_in, [9.98e-5, 0.0194, 0.4, 0])) == [
+        "1 in 10,000",
+        "1 in 52",
+        "1 in 2.5",
+        "none",
+    ]

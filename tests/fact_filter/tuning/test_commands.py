@@ -45,6 +45,7 @@ def test_a_search_gives_a_model_within_its_limit_a_table_and_a_report(cli, table
     assert trials["quality"][trials["status"] == "ok"].max() == figures["objective_in_search"]
     assert figures["refined"] == figures["settings"]["refine"]
     page = (tmp_path / "m.study" / "report.html").read_text()
+    assert f"6 trials keeps {figures['gamma_efficiency']:.1%} of the gammas" in page
     assert "Convergence" in page and "Quality against cost" in page and page.count("<img") == 3
 
 
