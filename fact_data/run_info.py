@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from itertools import pairwise
@@ -14,6 +15,12 @@ from fact_data.errors import DataError
 
 MAX_INFO_BYTES = 65_536
 _LAST_TIME_S = 2**63 / 1e9  # that an event can have
+
+
+def plain_name(name: str) -> str:
+    """The same for the usual spellings of a source."""
+    plain = re.sub(r"[\s_]", "", name).casefold()
+    return re.sub("^(markarian|mkn)", "mrk", plain).removesuffix("nebula")
 
 
 def _check_number(owner: object, name: str, low: float, high: float, optional: bool = True) -> None:

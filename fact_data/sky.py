@@ -1,13 +1,12 @@
 """Places in the sky, and where they stand over the site. It needs no network and no tables."""
 
-import re
 import warnings
 
 import erfa
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fact_data.run_info import Observatory
+from fact_data.run_info import Observatory, plain_name
 
 #: FACT's regular sources: right ascension and declination in degrees, ICRS.
 SOURCES = {
@@ -23,9 +22,8 @@ _DAY_S = 86400
 
 
 def known_source(name: str) -> tuple[float, float] | None:
-    """Right ascension and declination in degrees, however the name is spaced or capitalised."""
-    known = {key.replace(" ", "").lower(): place for key, place in SOURCES.items()}
-    return known.get(re.sub(r"[\s_]", "", name).lower())
+    """Right ascension and declination in degrees, for any usual spelling of the name."""
+    return {plain_name(key): place for key, place in SOURCES.items()}.get(plain_name(name))
 
 
 def separation_deg(

@@ -37,9 +37,11 @@ def _open(path: Path, numpy_only: bool = False) -> "tuple[Reader | csv_reader.Re
     return reader, ColumnNames(reader.names, reader.units)
 
 
-def table_columns(path: str | PathLike[str]) -> list[str]:
+def table_columns(path: str | PathLike[str], as_stored: bool = False) -> list[str]:
+    """By today's names, or `as_stored` by those in the file."""
     with blaming(Path(path)):
-        return _open(Path(path))[1].current
+        reader, names = _open(Path(path))
+        return list(reader.names) if as_stored else names.current
 
 
 def table_attributes(path: str | PathLike[str]) -> dict[str, Any]:

@@ -124,9 +124,12 @@ def observe(pieces: Iterable[Piece], throughput: float | None = None) -> Observe
         parts, left_out_s = source.close(throughput)
         for reason, seconds in left_out_s.items():
             observed.left_out_s[reason] += seconds
+        repeats = source.events_repeat
         for part in parts:
             stretch, position = stretches[part.setup], source.target.position
-            if not (position and len(stretch.pointing())):
+            if repeats:
+                refused[part.setup.run] = "repeats its events, as in a looped replay"
+            elif not (position and len(stretch.pointing())):
                 lacks = "pointing" if position else "right ascension and declination"
                 refused[part.setup.run] = f"has no {lacks}; {_DRIVE_LOG}"
             elif part.exposure:

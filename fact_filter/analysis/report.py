@@ -49,6 +49,8 @@ def _add_spectrum(page: Page, source: Figures) -> None:
 
 def _add_source(page: Page, source: Figures) -> None:
     page.heading(wording.title(source))
+    for note in wording.source_notes(source):
+        page.note(note)
     flux = {"Flux (Crab)": with_error(source, "flux_crab")}
     page.headline(
         {
@@ -68,8 +70,6 @@ def _add_source(page: Page, source: Figures) -> None:
         f"{source['off']:,} in five off regions of the same size. The significance also weighs "
         "each event near the source by how much it looks like one of its gammas."
     )
-    for note in wording.source_notes(source):
-        page.note(note)
     if source["light_curve"]:
         what = "Flux" if source["spectrum"] else "Excess, not corrected for zenith angle or sky,"
         page.figure(

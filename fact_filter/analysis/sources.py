@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fact_data import DataError
+from fact_data.run_info import plain_name
 from fact_data.sky import separation_deg
 from fact_filter.analysis.counting import Selection, select
 from fact_filter.analysis.exposure import (
@@ -23,7 +24,6 @@ from fact_filter.analysis.repeats import fingerprints
 from fact_filter.analysis.response import Response
 from fact_filter.analysis.sky_map import SkyMap
 from fact_filter.analysis.statistics import OFF_REGIONS
-from fact_filter.analysis.steady import plain_name
 from fact_filter.analysis.tally import Counted, Tally
 
 THETA2_EDGES_DEG2 = np.linspace(0, 0.2, 21)

@@ -3,13 +3,13 @@
 import json
 import logging
 import math
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fact_data.publish import publish
+from fact_data.run_info import plain_name
 
 #: In Crab units. An unknown source counts as one Crab, since no steady source is brighter.
 PUBLISHED = {
@@ -27,12 +27,6 @@ RESPONSE_MARGIN, SKY_MARGIN = 1.25, 1.1
 _FULL_NIGHT, _PUBLISHED_NIGHT, _SHORTEST_NIGHT = 120.0, 60.0, 20.0
 
 log = logging.getLogger(__name__)
-
-
-def plain_name(name: str) -> str:
-    """The same for the usual spellings of a source."""
-    plain = re.sub(r"[\s_]", "", name).casefold()
-    return re.sub("^(markarian|mkn)", "mrk", plain).removesuffix("nebula")
 
 
 class Steady(NamedTuple):

@@ -68,6 +68,8 @@ def answer(source: Figures) -> str:
 
 
 def source_notes(source: Figures) -> list[str]:
+    if source["events_repeat"]:  # which also looks like an uneven camera, or like clouds
+        return ["Since the events repeat, the following figures show only that the filter ran."]
     notes = [
         f"{duration(each['live_time_s'])} of live time gives no flux, because {each['reason']}."
         for each in source["without_flux"]

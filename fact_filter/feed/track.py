@@ -74,18 +74,31 @@ def _read_drive_log(path: Path) -> Pointing:
     return Pointing(time_s, *sky.horizontal(ra_deg, dec_deg, time_s), np.cumsum(counts)[:-1] - 1)
 
 
+def _pointing_columns(path: Path) -> tuple[str, str]:
+    """FACT-Tools before 1.0 derived a pointing that lacks the precession, which is 0.2 degrees."""
+    stored = {name.lower().replace("_", ""): name for name in table_columns(path, as_stored=True)}
+    if {"zdtracking", "aztracking"} <= stored.keys():
+        return stored["zdtracking"], stored["aztracking"]
+    if "zdpointing" in stored:
+        raise DataError(
+            f"{path}: {stored['zdpointing']} of FACT-Tools before 1.0 would put the source 0.2 "
+            "degrees off; add the columns ZdTracking and AzTracking, or give the drive's log"
+        )
+    return POINTING
+
+
 def read_pointing(path: Path) -> Pointing:
     """From the drive's own log, or from a table, which is thinned to one row a second."""
     if is_fits(path):
         return _read_drive_log(path)
     clock, seconds = ("time_ns", 1e-9) if "time_ns" in table_columns(path) else ("time_s", 1.0)
-    rows = np.empty((0, 3))
+    rows, angles = np.empty((0, 3)), _pointing_columns(path)
     with blaming(path):
-        for table in iter_table(path, [clock, *POINTING], rows=MAX_ROWS):
+        for table in iter_table(path, [clock, *angles], rows=MAX_ROWS):
             for name, values in table.items():
                 if values.dtype.kind not in "iuf" or values.ndim != 1:
                     raise DataError(f"column {name} must hold numbers")
-            more = np.column_stack([table[clock] * seconds, *(table[name] for name in POINTING)])
+            more = np.column_stack([table[clock] * seconds, *(table[name] for name in angles)])
             rows = np.concatenate([rows, more[np.isfinite(more).all(axis=1)]])
             rows = rows[np.unique(np.floor(rows[:, 0]), return_index=True)[1]]
             if len(rows) > MAX_ROWS:

@@ -22,8 +22,8 @@ def stored_files(folder: str | PathLike[str], kind: str) -> list[Path]:
         raise NotADirectoryError(f"{folder} is not a folder")
     if not (paths := sorted(Path(folder).rglob(f"{kind}-*.h5"))):
         raise DataError(
-            f"{folder} holds no {kind}; the receiver writes them at the end of a run, "
-            "and every five minutes"
+            f"{folder} holds no {kind}; `filter` and `receive` write them to their --out, "
+            "at the end of a run and every five minutes"
         )
     return paths
 

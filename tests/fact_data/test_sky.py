@@ -23,3 +23,9 @@ def test_there_and_back_for_one_time_or_many():
     for time_s in TIME_S, TIME_S[0]:
         back = sky.equatorial(*sky.horizontal(300, 65, time_s), time_s)
         assert sky.separation_deg(*back, 300, 65).max() < 1e-6
+
+
+def test_a_source_is_known_by_its_usual_spellings():
+    assert sky.known_source("Crab Nebula") == sky.SOURCES["Crab"]
+    assert sky.known_source("Markarian 421") == sky.known_source("mkn421") == sky.SOURCES["Mrk 421"]
+    assert sky.known_source("Mrk 42") is None

@@ -1,5 +1,6 @@
 """fact-filter filter"""
 
+import stat
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +43,8 @@ def command(
     from fact_filter.uplink.process import start_logging, stop_request
 
     start_logging()
-    model.stat()
+    if stat.S_ISDIR(model.stat().st_mode):
+        raise ValueError(f"{model} is a folder; name the model first, and then the runs")
     options, account = night.options(calibration, seed), Account()
     if any(path.resolve().is_relative_to(out.resolve()) for path in paths):
         raise ValueError(f"--out {out} holds the runs themselves; name a folder of its own")

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fact_data import DataError, RunInfo
+from fact_data.run_info import plain_name
 from fact_filter.analysis.running import RunningSource
-from fact_filter.analysis.steady import History, plain_name
+from fact_filter.analysis.steady import History
 from fact_filter.daemon.blocks import Block
 from fact_filter.model.regions import SOURCE, regions_apart
 

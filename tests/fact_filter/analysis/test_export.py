@@ -73,7 +73,7 @@ def test_an_export_is_not_replaced_unasked(cli, exported):
 
 
 def test_a_run_without_pointing_is_refused_and_the_others_are_written(cli, tmp_path):
-    blind = observe(5)
+    blind = observe(5, seed=1)
     blind["pointing_position_zd"][:] = np.nan
     write_folder(tmp_path, (with_response(run_id=7), blind), (with_response(), observe(5)))
     message = cli.error("export", tmp_path, "--out", tmp_path / "dl3")

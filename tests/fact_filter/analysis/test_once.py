@@ -97,6 +97,7 @@ def test_a_looped_replay_is_called_by_its_name(cli, tmp_path):
         "events repeat" in cli.run("analyze", write_folder(tmp_path, (attributes(), loop))).stdout
     )
     assert "events repeat" in (tmp_path / "analysis/report.html").read_text()
+    assert "repeats its events" in cli.error("export", tmp_path, "--out", tmp_path / "dl3")
 
 
 def test_sources_are_told_apart_by_position_and_lose_their_dead_time():

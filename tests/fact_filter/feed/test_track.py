@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from fact_data import sky
+from fact_data import DataError, sky
 from fact_data.coordinates import camera_to_sky_offset, horizontal_to_camera
 from fact_data.source_track import positions, read_track
 from fact_data.tables import write_table
@@ -20,12 +20,13 @@ def test_a_real_crab_run_agrees_with_fact_tools(cli, reference_data, tmp_path):
     ) as file:
         events = json.load(file)
     time_ns = np.array([event["UnixTimeUTC"] for event in events]) @ [10**9, 1000]
-    # The drive's own pointing: the ZdPointing of that FACT-Tools lacks 15 years of precession.
-    pointing = {
-        "pointing_position_zd": [event["ZdTracking"] for event in events],
-        "pointing_position_az": [event["AzTracking"] for event in events],
-    }
-    write_table(tmp_path / "pointing.csv", {"time_ns": time_ns, **pointing})
+    # The ZdPointing of that FACT-Tools lacks 15 years of precession.
+    old = {name: [event[name] for event in events] for name in ("ZdPointing", "AzPointing")}
+    write_table(tmp_path / "old.csv", {"time_ns": time_ns, **old})
+    with pytest.raises(DataError, match="add the columns ZdTracking"):
+        track.read_pointing(tmp_path / "old.csv")
+    old |= {name: [event[name] for event in events] for name in ("ZdTracking", "AzTracking")}
+    write_table(tmp_path / "pointing.csv", {"time_ns": time_ns, **old})
     cli.figures(
         "track", "Crab", "--pointing-table", tmp_path / "pointing.csv", "--out", tmp_path / "a.csv"
     )

@@ -69,6 +69,8 @@ def test_the_daemons_own_complaint_ends_it(cli, telescope, tmp_path):
     (tmp_path / "a.model").write_text("no model")
     message = cli.error("filter", tmp_path / "a.model", telescope[0], "--out", tmp_path / "night")
     assert "a.model" in message.splitlines()[-1]
+    swapped = cli.error("filter", telescope[0], tmp_path / "a.model", "--out", tmp_path / "night")
+    assert "name the model first" in swapped
 
 
 @pytest.mark.slow
