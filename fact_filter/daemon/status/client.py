@@ -60,7 +60,9 @@ def overview(status: dict[str, Any]) -> dict[str, Any]:
         "run": run and "{night} {run_id} {source_name}, {mode} mode".format(**run),
         "model": status["model"][:16],
         **{name: status[name] for name in names},
-        **{name: spool[name] for name in ("confirmed", "pending", "evicted")},
+        "these counts are": f"since the daemon's start, {status['uptime_s']:,.0f} s ago",
+        **{name: f"{spool[name]} in the spool's life" for name in ("confirmed", "evicted")},
+        "pending": spool["pending"],
         "spool": f"{spool['bytes'] / 1e6:.1f} of {spool['limit_bytes'] / 1e6:.0f} MB",
         **(
             {f"ALARM {name}": text for name, text in status["alarms"].items()} or {"alarms": "none"}

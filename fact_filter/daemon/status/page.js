@@ -43,6 +43,9 @@ function showAge(s, live) {
   }
 }
 
+// Without a source, the two thresholds are one.
+const byShape = (s) => s.threshold === s.elsewhere_threshold;
+
 function showFigures(s, live) {
   const { run, spool, source } = s, sent = Object.entries(spool.sent_bytes_by_kind);
   const link = (connected) => (!live ? "unknown" : connected ? "connected" : "not connected");
@@ -63,7 +66,7 @@ function showFigures(s, live) {
     "Model set for": share(s.expected_kept_fraction),
     Threshold: number(s.threshold, 3, s.regulated ? ", regulated" : ", fixed"),
     "Away from the source":
-      run?.mode !== "source" ? "–" : s.elsewhere_threshold == null ? "none kept" : number(s.elsewhere_threshold, 3),
+      byShape(s) ? "–" : s.elsewhere_threshold == null ? "none kept" : number(s.elsewhere_threshold, 3),
     "99% judged within": number(s.latency_us.p99, 0, " µs"),
   });
   fill("sky", {
@@ -104,6 +107,8 @@ function showFigures(s, live) {
 const decisive = (cuts) => cuts.threshold || cuts.elsewhere_threshold;
 
 function showCharts(s) {
+  const where = byShape(s) ? "" : s.threshold ? " if it points at the source" : " unless it points at the source";
+  setText(byId("line"), `amber is the score that an event needs${where}`);
   showRate(s.history);
   showScores(s.score_histogram, decisive(s) ? [decisive(s)] : []);
   showCuts(cuts.filter(decisive).map((step) => [step.time_s, decisive(step)]));

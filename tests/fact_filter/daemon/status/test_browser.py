@@ -115,6 +115,7 @@ def test_a_flare_has_its_time_and_ends_with_its_run(site, browser):
     wait_for(
         lambda: "Crab is flaring" in browser.text("alarms") and "UTC" in browser.text("alarms")
     )
+    assert browser.text("line").endswith("unless it points at the source")
     assert float(browser.text("source").partition("Significance\n")[2].split()[0]) > 5
     send([end])
     wait_for(lambda: "Between runs" in browser.text("run") and "flare" not in browser.title)
