@@ -7,10 +7,13 @@ model and its kept fraction are measured by bench.training.
 """
 
 import argparse
+import math
+from collections.abc import Sequence
 
 import numpy as np
 from rich import print as show
 from rich.table import Table as Listing
+from scipy.spatial import KDTree
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
@@ -19,11 +22,19 @@ from bench.reference import REFERENCE_DATA, RESULTS
 from fact_data.camera import MM_PER_DEG
 from fact_data.tables import Table, read_table
 from fact_filter.chain import FEATURES, derive
+from fact_filter.model.inputs import select, stack
 from fact_filter.simulation import simulate_table
-from stream_sim import Site, Source
+from stream_sim import Errors, Site, Source
+from stream_sim.physics import Physics
 
 ENERGY = "corsika_event_header_total_energy"
-CORSIKA_SITE = Site(source=Source(index=2.7, curvature=0))
+# The telescope in FACT's open simulations has a wider spot than the real one (fit).
+CORSIKA_PSF_MM = 5.4
+CORSIKA_SITE = Site(
+    source=Source(index=2.7, curvature=0),
+    errors=Errors(blur_mm=math.sqrt(CORSIKA_PSF_MM**2 - Physics().psf_mm ** 2)),
+)
+PEERS = 100
 # The features of FACT's open Crab analysis.
 SHAPE = (
     *(f"concentration_{kind}" for kind in ("cog", "core", "one_pixel", "two_pixel")),
@@ -36,10 +47,6 @@ SHAPE = (
 def corsika(name: str) -> Table:
     table = read_table(REFERENCE_DATA / f"dl2/{name}.hdf5")
     return table | dict(zip(FEATURES, derive(table).T, strict=True))
-
-
-def select(table: Table, rows: np.ndarray | slice) -> Table:
-    return {name: column[rows] for name, column in table.items()}
 
 
 def standard_cuts(t: Table) -> Table:
@@ -60,6 +67,16 @@ def quantile_ratios(ours: Table, theirs: Table) -> dict[str, np.ndarray]:
         name: np.percentile(ours[name], [10, 50, 90]) / np.percentile(theirs[name], [10, 50, 90])
         for name in ("size", "length", "width")
     }
+
+
+def ranks(theirs: Table, ours: Table, names: Sequence[str], alike: Sequence[str]) -> np.ndarray:
+    """[their image, name]: the share of our images that lie below it, among those that are nearest
+    in the columns `alike`. If the simulation is right, these are uniform between 0 and 1."""
+    places = [np.log1p(stack(table, alike)) for table in (theirs, ours)]
+    scale = places[1].std(axis=0)
+    _, nearest = KDTree(places[1] / scale).query(places[0] / scale, PEERS)
+    above = np.sign(stack(theirs, names)[:, None] - stack(ours, names)[nearest])
+    return (above.mean(axis=1) + 1) / 2
 
 
 def source_offset_mm(t: Table) -> tuple[np.ndarray, np.ndarray]:

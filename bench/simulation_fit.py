@@ -6,12 +6,12 @@
 
 The fit reads the even rows of each table, and the even runs of the run database; the report reads
 the odd ones. Every simulation tries the same primaries, so a small change of a constant shows in
-few events. Copy the result into stream_sim/physics.py.
+few events. Copy the result into stream_sim/physics.py, and `corsika_psf_mm` into
+bench/simulation.py.
 """
 
 import argparse
 import dataclasses
-from collections.abc import Iterator
 
 import numpy as np
 from rich import print as show
@@ -19,13 +19,12 @@ from rich.table import Table as Listing
 from scipy.optimize import least_squares
 
 from bench.reference import REFERENCE_DATA
-from bench.simulation import CORSIKA_SITE, corsika, of_protons, select, standard_cuts
-from fact_data import PHYSICS
+from bench.simulation import CORSIKA_PSF_MM, CORSIKA_SITE, corsika, of_protons, ranks, standard_cuts
 from fact_data.tables import Table, read_table
 from fact_filter.chain import Cleaning
-from fact_filter.chain.table import feature_table
+from fact_filter.model.inputs import select
 from fact_filter.simulation.tables import batch_table
-from stream_sim import Moment, Simulator, Site, photon_stream_events
+from stream_sim import Errors, Moment, Simulator, Site
 from stream_sim.moments import MHZ_PER_UA
 from stream_sim.physics import Physics
 from stream_sim.site import FACT_RATE_HZ
@@ -35,7 +34,7 @@ FITTED, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 CONSTANTS = (
     *("light_pe_per_gev", "threshold_pe", "layer_scatter", "lateral_m", "lateral_halo"),
     *("psf_mm", "jitter_ns", "transverse_gev", "bundle_rad", "lone_muon_hz"),
-    *("cosmic_ray_index", "lag_ns_per_m", "wander_m"),
+    *("cosmic_ray_index", "lag_ns_per_m", "wander_m", "muon_pe_per_m", "corsika_psf_mm"),
 )
 # Of a constant's logarithm: for its slope, and how far the prior lets it go.
 STEP, STEPS = 0.2, {"cosmic_ray_index": 0.03}
@@ -46,15 +45,17 @@ COLUMNS = (
 )
 # The real run of 2015-12-03: its cleaning, its zenith angle, and the sky that has its noise.
 REAL_SITE, REAL_CLEANING = Site(50, 29), Cleaning(5.5, 3, dark_noise_pe=0)
-# CERES's stream shows what extracting single photons does to an image by itself.
-PHOTON_STREAMS = {
-    "photons 2015-10-01": ("real_20151001_011_pass2.jsonl.gz", Site(39, 37)),
-    "photons 2017-01-19": ("real_20170119_229_pass4.phs.gz", Site(73, 33)),
-    "photons CERES": ("sim_protons_with_facttools_charge.json", Site()),
-}
 FLASH_PIXELS = 1000
+BRIGHT_PE = 100
 BESSEL = 1.04  # FACT-Tools 1.x made CORSIKA's lengths and widths about this much larger
 CORSIKA_GAMMAS_THAT_TRIGGER = 1_914_812 / 12e6
+
+
+@dataclasses.dataclass(frozen=True)
+class Constants(Physics):
+    """The showers are the same for all tables, but the simulated telescope has its own spot."""
+
+    corsika_psf_mm: float = CORSIKA_PSF_MM
 
 
 def real_images() -> Table:
@@ -69,11 +70,12 @@ def their_images(rows: slice) -> dict[str, Table]:
     return {name: select(t, rows) for name, t in ({"real": real_images()} | tables).items()}
 
 
-def our_images(physics: Physics, events: int) -> tuple[dict[str, Table], float]:
+def our_images(physics: Constants, events: int) -> tuple[dict[str, Table], float]:
     """Tables like theirs, and the share of gammas that trigger."""
     showers = dataclasses.replace(physics, accident_hz=0)  # accidents leave hardly any image
     real = batch_table(Simulator(REAL_SITE, SEED, showers), "proton", 0, events, REAL_CLEANING)
-    simulator, cleaning = Simulator(CORSIKA_SITE, SEED, showers), Cleaning(dark_noise_pe=0)
+    site, cleaning = dataclasses.replace(CORSIKA_SITE, errors=Errors()), Cleaning(dark_noise_pe=0)
+    simulator = Simulator(site, SEED, dataclasses.replace(showers, psf_mm=physics.corsika_psf_mm))
     gammas = batch_table(simulator, "gamma", 0, events // 2, cleaning)
     tables = {
         "real": select(real, real["size"] > 0),
@@ -97,13 +99,22 @@ def scatter(table: Table) -> np.ndarray:
     return np.std([quantiles(select(table, drawn)) for drawn in rows], axis=0)
 
 
-def changed(physics: Physics, names: list[str], logs: np.ndarray) -> Physics:
+def shape_ranks(theirs: Table, ours: Table) -> tuple[np.ndarray, np.ndarray]:
+    """[faint and bright images, COLUMNS after size]: their mean rank among ours of the same size,
+    and its error. These show a wrong shape long before the quantiles do."""
+    found, bright = ranks(theirs, ours, COLUMNS[1:], ["size"]), theirs["size"] > BRIGHT_PE
+    halves = found[~bright], found[bright]
+    errors = [(12 * len(half)) ** -0.5 for half in halves]
+    return np.array([half.mean(axis=0) for half in halves]), np.c_[errors]
+
+
+def changed(physics: Constants, names: list[str], logs: np.ndarray) -> Constants:
     values = (getattr(physics, name) * np.exp(log) for name, log in zip(names, logs, strict=True))
     rounded = (float(f"{value:.3g}") for value in values)
     return dataclasses.replace(physics, **dict(zip(names, rounded, strict=True)))
 
 
-def fit_images(physics: Physics, names: list[str], events: int) -> Physics:
+def fit_images(physics: Constants, names: list[str], events: int) -> Constants:
     """One Gauss-Newton step."""
     theirs = their_images(FITTED)
     targets = {
@@ -115,7 +126,11 @@ def fit_images(physics: Physics, names: list[str], events: int) -> Physics:
         parts = [
             (quantiles(ours[name]) - value) / error for name, (value, error) in targets.items()
         ]
-        return np.append(parts, np.log(share / CORSIKA_GAMMAS_THAT_TRIGGER) / MODEL_ERROR)
+        for name, table in theirs.items():
+            mean, error = shape_ranks(table, ours[name])
+            parts.append((mean - 0.5) / error)
+        triggering = np.log(share / CORSIKA_GAMMAS_THAT_TRIGGER) / MODEL_ERROR
+        return np.concatenate([*parts, triggering], axis=None)
 
     steps = np.diag([STEPS.get(name, STEP) for name in names])
     here = residuals(0 * steps[0])
@@ -153,7 +168,7 @@ def our_rates(physics: Physics, groups: np.ndarray) -> np.ndarray:
     )
 
 
-def fit_rates(physics: Physics) -> Physics:
+def fit_rates(physics: Constants) -> Constants:
     """Accidents make up what showers and muons leave of the real rates."""
     dark = [physics.dark_sky_mhz, 15, FACT_RATE_HZ, 0]
     groups = np.array([dark, *real_rates(FITTED)])
@@ -173,27 +188,21 @@ def fit_rates(physics: Physics) -> Physics:
     )
 
 
-def photon_streams(physics: Physics, events: int) -> Iterator[tuple[str, Table, Table]]:
-    """Our images and each stream's, through the same chain. None of them is fitted."""
-    for name, (path, site) in PHOTON_STREAMS.items():
-        theirs = feature_table(*photon_stream_events(REFERENCE_DATA / "phs" / path))
-        ours = batch_table(Simulator(site, SEED, physics), "proton", 0, events, Cleaning())
-        ours, theirs = (
-            select(t, (t["num_pixel_in_shower"] < FLASH_PIXELS) & (t["trigger_type"] == PHYSICS))
-            for t in (ours, theirs)
-        )
-        yield f"{name} ({len(theirs['size'])})", ours, theirs
-
-
-def report(physics: Physics, events: int) -> None:
+def report(physics: Constants, events: int) -> None:
     simulated, share = our_images(physics, events)
     pairs = [(name, simulated[name], table) for name, table in their_images(HELD_OUT).items()]
     listing = Listing("", "", "10%", "50%", "90%", title="Ours over theirs, on unfitted rows")
-    for name, ours, theirs in *pairs, *photon_streams(physics, events // 4):
+    for name, ours, theirs in pairs:
         ratios = np.exp(quantiles(ours) - quantiles(theirs))
         for column, row, errors in zip(COLUMNS, ratios, scatter(theirs), strict=True):
             cells = (f"{r:.2f} ± {r * e:.2f}" for r, e in zip(row, errors, strict=True))
             listing.add_row(name, column, *cells)
+    show(listing)
+    listing = Listing("", *COLUMNS[1:], title="Mean rank of their faint / bright images by size")
+    for name, ours, theirs in pairs:
+        listing.add_row(
+            name, *("{:.2f} / {:.2f}".format(*x) for x in shape_ranks(theirs, ours)[0].T)
+        )
     show(listing, f"Gammas that trigger: {share:.3f}, against {CORSIKA_GAMMAS_THAT_TRIGGER:.3f}")
 
     groups = real_rates(HELD_OUT)
@@ -210,8 +219,8 @@ if __name__ == "__main__":
     parser.add_argument("--events", type=int, default=12_000)
     arguments = parser.parse_args()
     if arguments.fit:
-        start = Physics()
+        start = Constants()
         found = fit_rates(fit_images(start, arguments.constants, arguments.events))
         show({name: value for name, value in vars(found).items() if value != getattr(start, name)})
     else:
-        report(Physics(), 2 * arguments.events)
+        report(Constants(), 2 * arguments.events)

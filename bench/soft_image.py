@@ -15,19 +15,21 @@ from pathlib import Path
 import numpy as np
 from rich import print as show
 from rich.table import Table
-from scipy.spatial import KDTree
 
 from bench.reference import REFERENCE_DATA
+from bench.simulation import ranks
+from fact_data import open_photon_stream
 from fact_data.camera import SAMPLE_NS
 from fact_filter.chain.table import feature_table
 from fact_filter.model import INPUTS, CompiledModel, Model
-from fact_filter.model.inputs import ZENITH, stack
+from fact_filter.model.inputs import CONDITIONS, ZENITH
 from fact_filter.simulation import simulate_table
 from fact_filter.training.background import Background
 from fact_filter.training.cuts import with_cuts
 from fact_filter.training.quality import Gammas
 from fact_filter.training.sample import Sample
 from stream_sim import Errors, Site, Source, photon_stream_events
+from stream_sim.photon_stream import sky_mhz
 from stream_sim.physics import Physics
 
 STREAMS = {
@@ -43,8 +45,7 @@ STREAMS = {
 # An image is ranked among the simulated ones that are nearest in these. The second choice shows
 # what the soft image adds to the differences that the cleaned image has already.
 ALIKE = {"size": ["size"], "size and shape": ["size", "length", "width"]}
-PEERS = 60
-NOISE_PE_PER_ROOT_MHZ = 0.172
+TRIGGERS = 12_000
 NOMINAL = Site(sky_mhz=(35.0, 85.0))
 SPOT_BLUR_MM = Physics().psf_mm * math.sqrt(1.3**2 - 1)
 TELESCOPES = {
@@ -65,39 +66,36 @@ def images(compiled: CompiledModel, table: Mapping[str, np.ndarray]) -> dict[str
     return dict(zip(INPUTS, sample.inputs.T, strict=True)) | {"score": score}
 
 
-def ranks(compiled: CompiledModel, particle: str, path: Path, names: list[str]) -> np.ndarray:
-    """[image, ALIKE, names]: the share of alike images of ours, under a sky with the stream's
-    noise, that lie below. If the simulation is right, these are uniform between 0 and 1."""
-    cleaning = compiled.model.cleaning
+def _ranks_in(compiled: CompiledModel, particle: str, path: Path, names: list[str]) -> np.ndarray:
+    """Among our images at the stream's zenith angle, and under its rate of sky photons."""
+    cleaning, events = compiled.model.cleaning, list(open_photon_stream(path))
+    sky, zenith_deg = np.median([(sky_mhz(event), event.zenith_deg) for event in events], axis=0)
+    site = Site(float(sky), float(zenith_deg), source=Source(offset_deg=0))
     theirs = images(compiled, feature_table(*photon_stream_events(path), cleaning))
-    sky_mhz = float(np.median(theirs["noise_pe"]) / NOISE_PE_PER_ROOT_MHZ) ** 2
-    site = Site(sky_mhz=sky_mhz, source=Source(offset_deg=0))
-    ours = images(compiled, simulate_table(particle, 20_000, SEED, site, cleaning, jobs=1))
-    found = []
-    for alike in ALIKE.values():
-        places = [np.log1p(stack(table, alike)) for table in (theirs, ours)]
-        scale = places[1].std(axis=0)
-        _, nearest = KDTree(places[1] / scale).query(places[0] / scale, PEERS)
-        above = np.sign(stack(theirs, names)[:, None] - stack(ours, names)[nearest])
-        found.append((above.mean(axis=1) + 1) / 2)
-    return np.stack(found, axis=1)
+    ours = images(compiled, simulate_table(particle, TRIGGERS, SEED, site, cleaning, jobs=1))
+    return np.stack([ranks(theirs, ours, names, alike) for alike in ALIKE.values()], axis=1)
+
+
+def stream_ranks(compiled: CompiledModel, kind: str) -> dict[str, np.ndarray]:
+    """[image, ALIKE] for what the forests read of an image, the cleaned ellipse and the score."""
+    read = {name for forest in compiled.model.forests.values() for name in forest.inputs}
+    names = [*sorted(read - {"size", *CONDITIONS} | {"length", "width"}), "score"]
+    particle, *files = STREAMS[kind]
+    found = [_ranks_in(compiled, particle, REFERENCE_DATA / "phs" / x, names) for x in files]
+    return dict(zip(names, np.vstack(found).transpose(2, 0, 1), strict=True))
 
 
 def photons(model: Model) -> None:
     compiled = CompiledModel(model, "auto")
-    read = {name for forest in model.forests.values() for name in forest.inputs}
-    names = [*sorted(read - {"size", "noise_pe", ZENITH} | {"length", "width"}), "score"]
-    columns = {}
-    for kind, (particle, *files) in STREAMS.items():
-        paths = [REFERENCE_DATA / "phs" / name for name in files]
-        found = np.vstack([ranks(compiled, particle, path, names) for path in paths])
-        title = f"{kind}, {len(found)} images, ± {(12 * len(found)) ** -0.5:.2f}"
-        means = [" / ".join(f"{rank:.2f}" for rank in pair) for pair in found.mean(axis=0).T]
-        columns[title] = [*means, " / ".join(map(str, (found[..., -1] > 0.9).sum(axis=0)))]
-    table = Table(f"Mean rank, by {' / by '.join(ALIKE)}", *columns)
-    for row in zip([*names, "scores in the top tenth"], *columns.values(), strict=True):
-        table.add_row(*row)
-    show(table)
+    for kind in STREAMS:
+        found = stream_ranks(compiled, kind)
+        count = len(found["score"])
+        title = f"{kind}, {count} images: mean rank ± {(12 * count) ** -0.5:.2f}"
+        table = Table("", *(f"by {alike}" for alike in ALIKE), title=title)
+        for name, each in found.items():
+            table.add_row(name, *(f"{rank:.2f}" for rank in each.mean(axis=0)))
+        table.add_row("scores in the top tenth", *map(str, (found["score"] > 0.9).sum(axis=0)))
+        show(table)
 
 
 def kept_on_source(model: Model, gammas: Sample, background: Sample) -> tuple[float, float]:

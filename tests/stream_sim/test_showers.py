@@ -79,8 +79,8 @@ def test_the_primaries_that_are_not_followed_would_hardly_trigger(particle):
 
 
 def test_a_wider_spot_makes_wider_images(gammas):
-    blurred = table("gamma", 1000, Site(errors=Errors(blur_mm=6)))
-    assert np.nanmedian(blurred["width"]) > 1.1 * np.nanmedian(gammas["width"])
+    sharp = table("gamma", 1000, dataclasses.replace(checks.CORSIKA_SITE, errors=Errors()))
+    assert np.nanmedian(gammas["width"]) > 1.1 * np.nanmedian(sharp["width"])
 
 
 def test_a_flash_lights_the_whole_camera():
@@ -135,7 +135,8 @@ def test_large_showers_are_as_frequent_under_the_moon_and_fewer_with_dull_mirror
     assert large_hz(dull) == pytest.approx(0.6**1.65 * large_hz(background), rel=0.3)
 
 
-def test_images_have_corsikas_size_length_and_width(reference_data, gammas, background):
+def test_images_have_corsikas_size_length_and_width(reference_data, gammas):
+    background = table("proton", 8000, checks.CORSIKA_SITE)
     for name, ours in ("gamma", gammas), ("proton", checks.of_protons(background)):
         ratios = checks.quantile_ratios(checks.standard_cuts(ours), checks.corsika(name))
         for column, found in ratios.items():
