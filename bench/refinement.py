@@ -25,6 +25,7 @@ from sklearn.model_selection import train_test_split
 from bench.forests.datasets import magic
 from bench.training import TABLES, default_events
 from fact_filter.model import Model
+from fact_filter.model.inputs import TABLE_INPUTS
 from fact_filter.refinement import RefineSettings, refine
 from fact_filter.refinement.leaves import leaf_problem, solve
 from fact_filter.refinement.problem import Problem, in_parts
@@ -37,6 +38,8 @@ from fact_filter.training.train import refine_classifier
 from treeframe import Forest
 
 UNPRUNED = ForestSettings(trees=25, max_leaves=None, min_leaf_rows=1, max_rows=None)
+# About as many nodes as a model of 5 MB has room for.
+LARGE = ForestSettings(max_leaves=1024, min_leaf_rows=5, split_share=0.4, max_rows=60_000)
 MAX_PASSES = 16
 # Given a number of passes: the weights after them, and the seconds that they took.
 Run = Callable[[int], tuple[np.ndarray, float]]
@@ -64,18 +67,25 @@ def quality(folder: Path) -> None:
         print(f"{roc_auc_score(y_test, refine(small, X, y).probability(X_test)):.4f}")
 
     events = default_events(folder)
-    fitted, validation = events.fitting.split_validation()
-    classifiers = {}
-    for name, settings in ("random", ForestSettings()), ("boosted", BOOSTING):
+    few = Pair(
+        *(x.part(slice(40_000)) for x in (events.training.signal, events.training.background))
+    )
+    print("simulation: nodes, AUC, gamma efficiency at 1e-4, 1e-3 and 1e-2, and from 1e-4 to 1e-2")
+    for name, (pair, settings) in {
+        "random, 40,000 triggers, no soft image": (few, ForestSettings(inputs=TABLE_INPUTS)),
+        "random, no soft image": (events.training, ForestSettings(inputs=TABLE_INPUTS)),
+        "random": (events.fitting, ForestSettings()),
+        "random, large": (events.fitting, LARGE),
+        "boosted": (events.fitting, BOOSTING),
+    }.items():
+        fitted, validation = pair.split_validation()
         plain = Model({"classifier": fit_classifier(fitted, settings)}, 1.0)
         refined = refine_classifier(plain, fitted, validation, REPRODUCIBLE)
-        classifiers[name] = plain.forests["classifier"]
-        classifiers[f"{name}, refined"] = refined.forests["classifier"]
-    print("simulation: nodes, AUC, gamma efficiency at 1e-4, 1e-3 and 1e-2")
-    for name, classifier in classifiers.items():
-        ranking = Ranking.of(classifier, events.held_out)
-        efficiencies = ranking.efficiencies([1e-4, 1e-3, 1e-2]).round(4)
-        print(name, classifier.forest.n_nodes, f"{ranking.auc:.4f}", *efficiencies)
+        for label, model in (name, plain), ("  refined", refined):
+            classifier = model.forests["classifier"]
+            ranking = Ranking.of(classifier, events.held_out)
+            kept = [*ranking.efficiencies([1e-4, 1e-3, 1e-2]), ranking.tail_efficiency(1e-4)]
+            print(label, classifier.forest.n_nodes, *np.round([ranking.auc, *kept], 4))
 
 
 def our_runs(problem: Problem) -> Iterator[tuple[str, Run]]:

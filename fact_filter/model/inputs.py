@@ -18,13 +18,11 @@ ZENITH = "pointing_position_zd"
 # No forest reads where in the camera an image lies, which would teach it where the simulated
 # source was, or when the image arrives, which depends on the trigger more than on the shower.
 CONDITIONS = ("noise_pe", ZENITH)
-_SOFT_SHAPE = (
-    *("size", "soft_length", "soft_width", "soft_width_length"),
-    *("soft_skewness", "soft_wedge", "soft_time_gradient"),
-    *("soft_peak_long", "soft_peak_side", "soft_peak_length", "leakage1", "leakage2"),
+CLASSIFIER_INPUTS = (
+    *("size", "soft_length", "soft_width", "soft_wedge", "soft_time_gradient"),
+    *("soft_peak_long", "soft_peak_length", "leakage2", *CONDITIONS),
 )
-CLASSIFIER_INPUTS = (*_SOFT_SHAPE, "area_size_cut_var", *CONDITIONS)
-DIRECTION_INPUTS = ENERGY_INPUTS = (*_SOFT_SHAPE, *CONDITIONS)
+DIRECTION_INPUTS = ENERGY_INPUTS = (*CLASSIFIER_INPUTS, "soft_skewness")
 #: For every forest of a model that must do with the columns of FACT's open tables.
 TABLE_INPUTS = (
     *("size", "num_pixel_in_shower", "num_islands", "length", "width", "width_length"),

@@ -37,16 +37,20 @@ class ForestSettings:
         check_share("split_share", self.split_share)
 
 
+# The winner of `tune model` on the events of `train`; docs/benchmarks.md has the command.
 BOOSTING = ForestSettings(
-    trees=128,
+    trees=125,
     max_leaves=32,
-    min_leaf_rows=40,
-    split_share=0.5,
+    max_depth=15,
+    min_leaf_rows=64,
+    split_share=0.32,
     max_rows=500_000,
     kind=BOOSTED,
     stop_early=True,
 )
-_REGRESSION = replace(BOOSTING, trees=80, max_leaves=48, min_leaf_rows=20)
+_REGRESSION = replace(
+    BOOSTING, trees=80, max_leaves=48, max_depth=None, min_leaf_rows=20, split_share=0.5
+)
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def federation_space(path: Path | None, sites: int, rows: int) -> Space:
 def usual_point(n_inputs: int) -> Point:
     """What `train` does, as nearly as the default space can say it."""
     forest = BOOSTING
-    usual = {"max_depth": 24, "features": n_inputs, "refine": False, "penalty": float(forest.trees)}
+    usual = {"features": n_inputs, "refine": False, "penalty": float(forest.trees)}
     return asdict(REPRODUCIBLE) | asdict(forest) | asdict(STANDARD_CLEANING) | usual
 
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fact_data.errors import DataError
+from fact_filter.model.inputs import CLASSIFIER_INPUTS
 from fact_filter.tuning import parameters
 from fact_filter.tuning.space import Choice, Range, Space
 from fact_filter.tuning.space_file import read_space
@@ -135,4 +136,7 @@ def test_any_text_is_a_space_or_a_clear_error(read, words):
 def test_the_manual_shows_the_default_space(read):
     manual = (Path(__file__).parents[3] / "docs" / "tune.md").read_text()
     shown = read(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
-    assert shown == parameters.model_space(None, n_inputs=15, can_clean=True).parameters
+    assert (
+        shown
+        == parameters.model_space(None, n_inputs=len(CLASSIFIER_INPUTS), can_clean=True).parameters
+    )
