@@ -25,13 +25,11 @@ TRIPLE = "arm-linux-gnueabihf"
 EVENTS = 100
 PACKAGES = ("fact_data", "fact_filter", "codegen/treeframe")
 EXTENSIONS = (
-    "codegen/treeframe/_cpu.pyx",
-    "codegen/treeframe/_runtime.pyx",
+    *(f"codegen/treeframe/_{name}.pyx" for name in ("cpu", "runtime")),
     "fact_filter/chain/_chain.pyx",
     "fact_filter/model/_estimate.pyx",
-    "fact_filter/daemon/_judge.pyx",
-    "fact_filter/daemon/_delivery.pyx",
-    "fact_filter/uplink/_guard.pyx",
+    *(f"fact_filter/daemon/_{name}.pyx" for name in ("frames", "judge", "delivery")),
+    *(f"fact_filter/uplink/_{name}.pyx" for name in ("guard", "packing")),
 )
 
 

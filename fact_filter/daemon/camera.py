@@ -9,6 +9,7 @@ import zmq
 
 from fact_data import wire
 from fact_data.camera import N_CELLS
+from fact_filter.daemon import _frames
 from fact_filter.uplink.endpoints import Connection, new_socket
 
 WAIT_MS = 100
@@ -42,18 +43,13 @@ class Camera:
         socket.rcvtimeo = WAIT_MS
         if self._kind == zmq.SUB:
             socket.subscribe(b"")
-        self._receive = socket.recv
+        self._underlying = socket.underlying
         return socket
 
     def receive(self) -> list[Any] | None:
         """The frames of the next message, uncopied; None if there is none for a moment."""
-        try:
-            frames = [self._receive(copy=False)]
-        except zmq.Again:
-            return None
-        while frames[-1].more:
-            frames[3:] = [self._receive(copy=False)]  # a fourth is enough to have it refused
-        self._heard = True
+        if frames := _frames.receive(self._underlying):
+            self._heard = True
         return frames
 
     @property

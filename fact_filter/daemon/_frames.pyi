@@ -1,0 +1,3 @@
+from typing import Any
+
+def receive(socket: int) -> list[Any] | None: ...
