@@ -1,8 +1,10 @@
-"""Bind a ZeroMQ socket without harming what is at its path."""
+"""Bind a ZeroMQ socket without harming what is at its path, and follow its connections."""
 
 import errno
 import socket
 import stat
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import zmq
@@ -27,3 +29,9 @@ def _check_path(endpoint: str, path: str) -> None:
         probe.setblocking(False)
         if probe.connect_ex(path) not in (errno.ECONNREFUSED, errno.ENOENT):
             raise FileExistsError(f"cannot use {endpoint}: another process is serving it")
+
+
+def monitor_events(monitor: zmq.Socket) -> Iterator[int]:
+    """Those that are waiting. pyzmq's own reader would load all of asyncio, which takes 2 MB."""
+    while monitor.events & zmq.POLLIN:
+        yield int.from_bytes(monitor.recv_multipart()[0][:2], sys.byteorder)

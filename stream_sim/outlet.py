@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from fact_data import wire
-from fact_data.binding import bind
+from fact_data.binding import bind, monitor_events
 
 QUEUE_BYTES = 200_000_000
 SHORT_QUEUE = 16
@@ -121,8 +120,8 @@ class Outlet:
         return True
 
     def _follow_connections(self) -> None:
-        while self._monitor.poll(0):
-            accepted = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_ACCEPTED
+        for event in monitor_events(self._monitor):
+            accepted = event == zmq.EVENT_ACCEPTED
             self._peers += 1 if accepted else -1
             self._unchecked |= accepted
             self._subscribed &= self._peers > 0

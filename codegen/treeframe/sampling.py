@@ -14,7 +14,7 @@ def _above(thresholds: np.ndarray) -> np.ndarray:
         return np.nextafter(thresholds, np.float32(np.inf))
 
 
-def _independent(forest: Forest, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+def _independent(forest: Forest, n_rows: int, rng: "np.random.Generator") -> np.ndarray:
     """Each value lies just beside a threshold on its feature, in a branch drawn by probability."""
     probability = paths.path_probabilities(forest)
     rows = np.zeros((n_rows, forest.n_features), np.float32)

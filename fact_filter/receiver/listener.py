@@ -8,9 +8,8 @@ from pathlib import Path
 import zmq
 import zmq.auth
 from zmq.auth.thread import ThreadAuthenticator
-from zmq.utils.monitor import recv_monitor_message
 
-from fact_data.binding import bind
+from fact_data.binding import bind, monitor_events
 from fact_data.errors import DataError
 from fact_filter.uplink import endpoints
 from fact_filter.uplink.items import MAX_FRAME_BYTES
@@ -36,8 +35,7 @@ class Listener:
 
     def log_news(self) -> None:
         """A peer that keeps failing is mentioned once, until one succeeds."""
-        while self.monitor.poll(0):
-            event = recv_monitor_message(self.monitor)["event"]
+        for event in monitor_events(self.monitor):
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 self._told.clear()
             if event not in self._told:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
+
+from fact_data.binding import monitor_events
 
 _TCP = re.compile(r"tcp://([^;/\s]+):(\d{1,5})")
 
@@ -71,8 +72,7 @@ class Connection:
             self.socket.connect(self.endpoint)
 
     def events(self) -> Iterator[int]:
-        while self.monitor.poll(0):
-            yield recv_monitor_message(self.monitor)["event"]
+        return monitor_events(self.monitor)
 
     def reopen(self) -> None:
         """Start afresh. Whatever is queued in the socket is discarded."""
