@@ -43,6 +43,7 @@ def open_database(
         # Unlike a write-ahead log, a rollback journal writes new blobs only once; and one that is
         # kept allocated lets us delete rows when the disk is full.
         database.executescript(
+            "PRAGMA page_size = 16384;"  # for a new file: several items to a page
             "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = PERSIST;"
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; BEGIN EXCLUSIVE; COMMIT;"
         )

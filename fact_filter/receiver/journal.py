@@ -20,7 +20,7 @@ SHRINK_ABOVE_BYTES = 4_000_000
 _LABELS = "CREATE TABLE labels (id INTEGER PRIMARY KEY, label UNIQUE)"
 _SCHEMA = f"""
 CREATE TABLE items (id INTEGER PRIMARY KEY, run, kind, spool, number, label, payload);
-CREATE INDEX by_run ON items (run);
+CREATE INDEX by_run ON items (run, kind, spool, label, number);
 {_LABELS};
 CREATE TABLE sealed (id INTEGER PRIMARY KEY);
 CREATE TABLE seen (spool, number, PRIMARY KEY (spool, number)) WITHOUT ROWID;
@@ -162,10 +162,13 @@ class Journal:
 
     def retire(self, run: str, rows: list[int], record: dict[str, Any] | None) -> None:
         """Forget items whose files are published."""
+        query = "SELECT DISTINCT label FROM items WHERE run = ?"  # no other run has these
         with transaction(self._db):
+            labels = set(self._db.execute(query, (run,)))
             for table in "items", "sealed":
                 self._db.execute(f"DELETE FROM {table} WHERE id IN {_LISTED}", (json.dumps(rows),))
-            self._db.execute("DELETE FROM labels WHERE id NOT IN (SELECT label FROM items)")
+            labels.difference_update(self._db.execute(query, (run,)))
+            self._db.executemany("DELETE FROM labels WHERE id = ?", labels)
             self._db.execute("REPLACE INTO records VALUES (?, ?)", (run, json.dumps(record)))
 
     def close(self) -> None:
