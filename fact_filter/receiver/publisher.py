@@ -30,17 +30,17 @@ def quarantine(folder: Path, spool: str, number: int, frames: Iterable[bytes]) -
         draft.write_bytes(b"".join(frames))
 
 
-def _total(reports: Iterable[dict[str, Any]]) -> Counts:
-    """Of all spools that saw part of a run. Each has counted the others' events as lost."""
+def _total(reports: Iterable[dict[str, Any]], is_run: bool) -> Counts:
+    """Of all spools. Each that saw part of a run has counted the others' events as lost."""
     total, reached = Counts(), 0
     for counts in (Counts(*report["counts"]) for report in reports):
         total, reached = total.plus(counts), max(reached, counts.received + counts.lost)
-    return total._replace(lost=max(reached - total.received, 0))
+    return total._replace(lost=max(reached - total.received, 0)) if is_run else total
 
 
 def _run_figures(record: dict[str, Any], label: Label) -> dict[str, Any]:
     reports = record["reports"].values()
-    figures = record["facts"] | _total(reports).figures()
+    figures = record["facts"] | _total(reports, bool(label.stream)).figures()
     for state in "ended", "complete", "delivered":
         figures[state] = any(report.get(state) for report in reports)
     return figures | {"configurations": record["configurations"] or [label.configuration()]}

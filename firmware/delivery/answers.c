@@ -174,11 +174,11 @@ void ff_delivery_hear(ff_delivery *d, ff_frame first, ff_frame second, double no
         link->is_old = true;
         return;
     }
-    if (answer.spool != d->id || second.size < FF_PIECE_HEAD_BYTES) return;
+    if (second.size < FF_PIECE_HEAD_BYTES) return;
     const uint16_t serial = ff_load_u16(second.data);
     const ff_flight *flight = &link->flights[serial % FF_MAX_FLYING];
     if ((uint16_t)(serial - link->oldest) >= (uint16_t)(link->next - link->oldest) ||
-        flight->number != answer.number)
+        flight->spool != answer.spool || flight->number != answer.number)
         return;
 
     note_progress(d, flight, now_s);

@@ -11,7 +11,7 @@ enum { NUMBERS_SKIPPED = 100000 };
 /* An end left from an earlier life waits this long, in case the camera has more for us. */
 static const double RECOVERY_S = 3;
 
-/* Without notes, the segments still tell the spool's name, so nothing arrives twice. */
+/* Without notes, each segment still has its name and numbers, so nothing arrives twice. */
 static void rebuild_notes(ff_delivery *d)
 {
     d->id = d->settings.random;
@@ -19,7 +19,6 @@ static void rebuild_notes(ff_delivery *d)
     FF_EACH_SEGMENT(d, segment) {
         const uint64_t safe = segment->last + 1000 * (uint64_t)NUMBERS_SKIPPED;
         if (safe > d->next_number) d->next_number = safe;
-        d->id = segment->spool;
         d->forwarded += segment->kind == FF_ITEM_EVENT ? segment->events : 0;
     }
     d->spool.damaged += d->spool.n_segments > 0;
@@ -100,6 +99,16 @@ static void end_run(ff_delivery *d, ff_tally *tally, uint32_t flags)
     FF_EACH_SEGMENT(d, segment) segment->growing = false;
 }
 
+/* The spool may be a copy, as from a card that was cloned or restored. The receiver would then take
+ * its numbers for repeats, so the runs that begin in this life go under a name of their own. */
+static void take_new_name(ff_delivery *d)
+{
+    if (d->between_runs.changed) report(d, &d->between_runs, FF_ITEM_COUNTS, 0);
+    d->between_runs = (ff_tally){0};
+    FF_EACH_SEGMENT(d, segment) segment->growing = false;
+    d->id = d->settings.random;
+}
+
 static void add_counts(ff_tally *tally, const ff_block *block)
 {
     ff_add_counts(&tally->counts, &block->counts);
@@ -119,6 +128,7 @@ void ff_delivery_enter(ff_delivery *d, const ff_block *block, double now_s)
         /* A camera may repeat its last run's start to a new connection: the counts then go on. */
         if (block->stream != d->stream || block->run_index != d->run_index) {
             if (d->run_is_open) end_run(d, &d->in_run, 0);
+            if (d->id != d->settings.random) take_new_name(d);
             d->in_run.counts = (ff_counts){0};
         }
         d->stream = block->stream;
@@ -183,7 +193,7 @@ bool ff_delivery_commit(ff_delivery *d, double now_s)
 void ff_delivery_inherit(ff_delivery *d, uint64_t spool, uint64_t confirmed, uint64_t evicted,
                          uint64_t evicted_summaries)
 {
-    d->id = spool;
+    d->id = d->settings.random = spool;
     d->forwarded = confirmed + evicted;
     d->evicted[FF_ITEM_EVENT] = evicted;
     d->evicted[FF_ITEM_SUMMARIES] = evicted_summaries;

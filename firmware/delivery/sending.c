@@ -97,7 +97,7 @@ static bool compose(ff_delivery *d, ff_segment *segment, ff_frame message[3])
 {
     ff_link *link = &d->link;
     ff_flight flight = {.segment = segment, .attempt = segment->attempt, .sent_s = d->now_s,
-                        .from = segment->send_at, .to = segment->send_at};
+                        .spool = segment->spool, .from = segment->send_at, .to = segment->send_at};
     const bool needs_label = !knows_label(link, segment->label_key);
     ff_record record;
     if ((needs_label &&
@@ -111,7 +111,8 @@ static bool compose(ff_delivery *d, ff_segment *segment, ff_frame message[3])
 
     const uint32_t piece = (flight.from - ff_segment_records_at(segment)) / FF_FULL_RECORD_BYTES;
     const uint32_t offset = segment->shared ? 0 : piece * FF_PIECE_BYTES;
-    ff_pack_envelope(link->envelope, &(ff_envelope){segment->kind, d->id, record.number, d->floor});
+    ff_pack_envelope(link->envelope,
+                     &(ff_envelope){segment->kind, flight.spool, record.number, d->floor});
     ff_store_u16(link->second, link->next);
     ff_store_u16(link->second + 2, is_bundle ? FF_BUNDLE : record.more ? FF_MORE : 0);
     ff_store_u32(link->second + 4, offset);

@@ -38,7 +38,7 @@ typedef struct {
     uint32_t attempt;    /* the segment's, when it was sent */
     uint32_t from, to;   /* its place there */
     uint32_t bytes, events, time_s, next_offset;
-    uint64_t number, last_number;
+    uint64_t spool, number, last_number;
     bool finishes; /* it is the end of the last run */
     double sent_s;
 } ff_flight;

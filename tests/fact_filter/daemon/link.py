@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections import deque
+from collections import Counter, deque
 
 from fact_filter.daemon._delivery import Delivery
 from fact_filter.daemon.blocks import Item
@@ -35,7 +35,7 @@ class Archive:
     """The receiver's rules, without its files."""
 
     def __init__(self):
-        self.items, self.attachments, self.floor = {}, set(), 0
+        self.items, self.attachments, self.floors = {}, set(), Counter()
         self.refusing = ()
         self.restart()
 
@@ -44,7 +44,7 @@ class Archive:
 
     def answer(self, message, now_s):
         piece = Piece.unpack(message)
-        kind, *_, floor = piece.envelope
+        kind, spool, _, floor = piece.envelope
         if (label := self._assembly.label(piece)) is None:
             return piece.refused()
         if kind == Kind.ATTACHMENT and label in self.attachments:
@@ -58,9 +58,9 @@ class Archive:
             self.attachments.add(label)
         else:
             for envelope, data in piece.items(payload):
-                if envelope.number >= self.floor:
+                if envelope.number >= self.floors[spool]:
                     self.items.setdefault(envelope[1:3], (kind, label, data, now_s))
-            self.floor = max(self.floor, floor)
+            self.floors[spool] = max(self.floors[spool], floor)
         return piece.confirmed()
 
     def payloads(self, kind):
@@ -73,7 +73,7 @@ class Archive:
 
     def reports(self, run):
         """In the order of their numbers."""
-        found = (self.items[key] for key in sorted(self.items))
+        found = (self.items[key] for key in sorted(self.items, key=lambda key: key[1]))
         kinds, name = (Kind.COUNTS, Kind.END), label_of(run)
         return [Report.unpack(p) for kind, label, p, _ in found if kind in kinds and label == name]
 

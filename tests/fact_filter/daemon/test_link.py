@@ -203,3 +203,19 @@ def test_a_spool_has_one_owner_and_a_later_format_is_refused(spool):
     (spool / "state").write_bytes(zlib.crc32(slot).to_bytes(4, "little") + slot)
     with pytest.raises(ValueError, match="later version"):
         Delivery(spool, 0, limit_bytes=10**9)
+
+
+def test_a_spool_restored_from_a_backup_delivers_its_new_runs(tmp_path):
+    link = Link(tmp_path / "spool")
+    link.enter(waiting := summaries())
+    link.is_up = False
+    link.step()
+    shutil.copytree(link.folder, tmp_path / "backup")
+    for run in 2, 3, 4:  # each start skips many numbers
+        link.restart()
+        link.finish(run)
+    link.folder = tmp_path / "backup"
+    link.restart()
+    link.enter(new := summaries(), run=5)
+    link.finish(run=5)
+    assert link.archive.payloads(Kind.SUMMARIES) == [waiting.payload, new.payload]

@@ -64,7 +64,8 @@ def test_its_name_and_numbers_stay_even_if_converting_is_cut_off(spool, monkeypa
     link = Link(spool)
     link.finish()
     assert {number for _, number in link.archive.items} >= ITEMS
-    assert all(f'"spool_id": {name},' in totals for name, _ in link.archive.items)
+    (name,) = {name for name, number in link.archive.items if number in ITEMS}
+    assert f'"spool_id": {name},' in totals
 
 
 def test_what_can_be_read_of_a_damaged_one_is_sent(spool):
