@@ -58,6 +58,10 @@ def _calibrate(rows: int) -> Arguments:
     return ["calibrate", inputs.model(), inputs.table(rows), "--keep", keep, *_out("out.model")]
 
 
+def _of_received(command: str, out: str, *options: str) -> Callable[[int], Arguments]:
+    return lambda runs: [command, inputs.received(runs), *options, *_out(out)]
+
+
 def _track(minutes: int) -> Arguments:
     pointing = ["--pointing", "84.05 22.47", "--start", "2015-01-23T19:45", "--minutes", minutes]
     return ["track", "Crab", *pointing, *_out("out.csv")]
@@ -95,7 +99,15 @@ COMMANDS: dict[str, tuple[str, tuple[int, ...], Callable[[int], Arguments]]] = {
     "predict, CSV": ("rows", (1000, 10**6), _predict("csv")),
     "calibrate": ("rows", (1000, 10**7), _calibrate),
     "track": ("minutes", (20, 1440), _track),
-    "analyze": ("runs", (1, 400), lambda runs: ["analyze", inputs.summaries(runs)]),
+    "analyze": ("runs", (1, 1000), lambda runs: ["analyze", inputs.received(runs)]),
+    "analyze --model": (
+        "runs",
+        (1, 1000),
+        lambda runs: ["analyze", inputs.received(runs), "--model", inputs.model()],
+    ),
+    "export": ("runs", (1, 1000), _of_received("export", "dl3")),
+    "features, received": ("runs", (1, 100), _of_received("features", "out.h5")),
+    "show, received": ("runs", (1, 1000), _of_received("show", "out.png", "--brightest")),
     "compile": ("model", (1,), lambda _: ["compile", inputs.model(), *_out("generated")]),
     "build": (
         "model",

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from fact_data import open_events, write_events
 from fact_data.tables import iter_table, read_table, write_table
 from fact_filter.model import CompiledModel, Model
 from fact_filter.model.predict import predict
+from fact_filter.receiver import iter_images, read_summaries
 
 Work = Callable[[], object]
 
@@ -46,6 +48,10 @@ def _writing(suffix: str) -> Callable[[int], Work]:
     return prepare
 
 
+def _of_received(read: Callable[[Path], object]) -> Callable[[int], Work]:
+    return lambda runs: partial(read, inputs.received(runs))
+
+
 def _load_model(times: int) -> Work:
     path = inputs.model()
     return lambda: [CompiledModel(Model.load(path), "auto").model.digest for _ in range(times)]
@@ -66,6 +72,8 @@ FUNCTIONS: dict[str, tuple[str, tuple[int, ...], Callable[[int], Work]]] = {
     "read_table, CSV": ("rows", (1000, 10**6), _reading(read_table, "csv")),
     "write_table, HDF5": ("rows", (1000, 10**7), _writing("h5")),
     "write_table, CSV": ("rows", (1000, 10**6), _writing("csv")),
+    "read_summaries": ("runs", (1, 100), _of_received(read_summaries)),
+    "iter_images": ("runs", (1, 100), _of_received(lambda path: deque(iter_images(path), 0))),
     "Model.load, CompiledModel": ("model", (1,), _load_model),
     "predict()": ("rows", (1000, 10**7), _predict),
 }

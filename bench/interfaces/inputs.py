@@ -1,8 +1,9 @@
 """Simulated inputs of any size, made when first asked for and kept in the current folder."""
 
 import dataclasses
+import shutil
 from functools import cache
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,17 @@ import numpy as np
 from bench.process import measure
 from fact_data import write_events
 from fact_data.tables import Table, TableWriter, read_table, write_table
+from fact_data.tables.reading import read_table_with_attributes
 from fact_filter.chain import MEASURED
-from fact_filter.local.processes import FACT_FILTER
-from fact_filter.model import CompiledModel, Model
-from fact_filter.model.predict import predict
-from fact_filter.model.regions import SOURCE
+from fact_filter.local.processes import FACT_FILTER, Processes
+from fact_filter.receiver.attachments import FOLDER_NAME
+from fact_filter.receiver.hdf5 import write_groups
 from fact_filter.simulation import simulate_table
-from fact_filter.training.background import WOBBLE_MM
 from stream_sim import Simulator, Site
 
 POOL_ROWS = 20_000
-RATE_HZ = 68
-ROWS_IN_A_RUN = 300 * RATE_HZ
+RUN_S = 300
+ROWS_IN_A_RUN = RUN_S * 68
 
 
 @cache
@@ -69,20 +69,30 @@ def model() -> Path:
     return path
 
 
-def summaries(runs: int) -> Path:
-    """A receiver's folder of five-minute runs, with a source in view."""
-    folder, compiled = Path(f"summaries-{runs}"), CompiledModel(Model.load(model()), "auto")
-    for run in range(runs):
-        if (path := folder / f"{run}/summaries-0.h5").exists():
-            continue
-        rows, index = _rows("proton", ROWS_IN_A_RUN, run), np.arange(ROWS_IN_A_RUN)
-        rows |= predict(compiled, rows) | {
-            "event_num": index + 1,
-            "time_ns": (1_484_866_800 + 300 * run) * 10**9 + index * (10**9 // RATE_HZ),
-            "live_time_s": np.full(ROWS_IN_A_RUN, 1 / RATE_HZ),
-            SOURCE[0]: np.full(ROWS_IN_A_RUN, WOBBLE_MM),
-            SOURCE[1]: np.zeros(ROWS_IN_A_RUN),
-        }
-        run_keys = {"night": 20170119, "run_id": run, "source_name": "Crab", "simulated": True}
-        write_table(path, rows, run_keys | compiled.model.cuts._asdict())
+def _one_run() -> Path:
+    """Five minutes of the Crab, as daemon and receiver leave them."""
+    if not (folder := Path("one-run")).exists():
+        with Processes(model()) as processes:
+            commands = processes.receiver("--once"), processes.daemon("--once")
+            for command in processes.replay("--events", ROWS_IN_A_RUN, "--rate", "max"), *commands:
+                command.process.wait()
+                command.figures()
+            shutil.move(processes.out, folder)
+    return folder
+
+
+def received(runs: int) -> Path:
+    """A receiver's folder with copies of one run, each later and with its centroids moved."""
+    if not (folder := Path(f"received-{runs}")).exists():
+        (original,) = (path.parent for path in _one_run().glob("[0-9]*/run.json"))
+        shutil.copytree(_one_run() / FOLDER_NAME, folder / FOLDER_NAME)
+        for run, path in product(range(runs), sorted(original.iterdir())):
+            (copy := folder / f"{run:03}" / path.name).parent.mkdir(exist_ok=True)
+            if not path.name.startswith("summaries"):
+                copy.hardlink_to(path)
+                continue
+            attributes, rows = read_table_with_attributes(path)
+            rows["time_ns"] += run * RUN_S * 10**9
+            rows["cog_x"] += run / 1000
+            write_groups(copy, {"events": rows}, attributes | {"run_id": run})
     return folder
