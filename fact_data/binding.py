@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import zmq
 
@@ -33,5 +34,5 @@ def _check_path(endpoint: str, path: str) -> None:
 
 def monitor_events(monitor: zmq.Socket) -> Iterator[int]:
     """Those that are waiting. pyzmq's own reader would load all of asyncio, which takes 2 MB."""
-    while monitor.events & zmq.POLLIN:
+    while cast(int, monitor.events) & zmq.POLLIN:
         yield int.from_bytes(monitor.recv_multipart()[0][:2], sys.byteorder)
