@@ -72,6 +72,8 @@ typedef struct {
 
 /* These two ask about the last event of ff_describe. */
 ff_holes ff_find_holes(const ff_image *);
+/* Whether an image with this centroid may be what such a chip has left of a wider one. */
+bool ff_is_beside_hole(ff_image *, float x_mm, float y_mm);
 /* The pixels that the image's features come from, in the order of `ring`. None without an image. */
 int ff_list_pixels(const ff_image *, ff_pixel pixels[FF_PIXELS]);
 

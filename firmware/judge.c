@@ -76,6 +76,8 @@ const char *ff_judge(const ff_filter *filter, const ff_message *message, ff_imag
         summary->marks |= FF_FLASH;
     } else if (summary->trigger_type == FF_PHYSICS_TRIGGER) {
         ff_estimate_event(filter->model, summary->features, summary->zenith_deg, &summary->estimate);
+        if (ff_is_beside_hole(image, summary->features[FF_cog_x], summary->features[FF_cog_y]))
+            summary->marks |= FF_BESIDE_HOLE;
     }
     return problem;
 }

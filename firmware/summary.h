@@ -29,6 +29,7 @@ enum {
     FF_SOURCE_LOST = 16, /* there is a track, but no position for this time */
     FF_SPARE_TRACK = 32, /* the operator's track has none, so the camera's was taken */
     FF_ODD_CLOCK = 64,   /* the camera's clock has jumped, or stands still */
+    FF_BESIDE_HOLE = 128, /* the image lies next to a dead chip, so the analysis leaves it out */
 };
 
 enum { FF_PIXEL_WORDS = (FF_PIXELS + 31) / 32 };

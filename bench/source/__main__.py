@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.reference import RESULTS
-from bench.source import flares, fluxes, nights, published, significance
+from bench.source import cameras, flares, fluxes, nights, published, significance
 from bench.source.sky import Sky
 from fact_filter.model import Model
 from stream_sim import Site
@@ -25,6 +25,7 @@ OTHERS = {
 def main() -> None:
     parts: dict[str, Callable[[], Any]] = {
         "significance": lambda: significance.measure(dark, options.trials),
+        "cameras": lambda: cameras.measure(model, DARK, options.trials),
         "flares": lambda: flares.measure(dark, options.trials),
         "steady": lambda: fluxes.steady_crab({"dark": dark} | {x: other(x) for x in OTHERS}),
         "coverage": lambda: fluxes.coverage(dark, options.trials // 5),
@@ -43,7 +44,7 @@ def main() -> None:
     dark = Sky.simulated(model, DARK, (200_000, 20_000), options.pools / "dark")
 
     def other(name: str) -> Sky:
-        return Sky.simulated(model, OTHERS[name], (10_000, 4_000), options.pools / name)
+        return Sky.simulated(model, OTHERS[name], (30_000, 20_000), options.pools / name)
 
     RESULTS.mkdir(exist_ok=True)
     for name in options.parts or parts:

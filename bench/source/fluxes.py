@@ -21,7 +21,7 @@ GAMMAPY_FIT = Path(__file__).with_name("gammapy_fit.py")
 NIGHT_HOURS = 4
 
 
-def _analysed(pieces: Iterable[Piece]) -> Figures:
+def analysed(pieces: Iterable[Piece]) -> Figures:
     (source,) = gather(pieces)
     return source_figures(source, Options())
 
@@ -30,7 +30,7 @@ def steady_crab(skies: Mapping[str, Sky]) -> dict[str, Any]:
     """Hours enough that the pool's size limits the precision, which is given."""
     figures = {}
     for name, sky in skies.items():
-        found = _analysed(sky.pieces(40, CRAB))
+        found = analysed(sky.pieces(100, CRAB))
         in_pool = found["excess_per_hour"] / 3600 * sky.gammas.exposure_s
         figures[name] = {x: found[x] for x in ("flux_crab", "excess_per_hour", "throughput")}
         figures[name]["error"] = np.hypot(found["flux_crab_error"] or np.nan, in_pool**-0.5)
@@ -39,7 +39,7 @@ def steady_crab(skies: Mapping[str, Sky]) -> dict[str, Any]:
 
 def coverage(sky: Sky, nights: int) -> dict[str, float]:
     """The pool and the response are finite, so the mean is not quite the injected flux."""
-    found = [_analysed(sky.pieces(NIGHT_HOURS, CRAB)) for _ in range(nights)]
+    found = [analysed(sky.pieces(NIGHT_HOURS, CRAB)) for _ in range(nights)]
     flux, error = (np.array([x[name] for x in found]) for name in ("flux_crab", "flux_crab_error"))
     return {
         "mean": flux.mean(),
@@ -63,7 +63,7 @@ def against_gammapy(sky: Sky, python: Path) -> dict[str, Any]:
             write_dl3(Path(folder), observe(pieces).observations)
             command = [str(python), str(GAMMAPY_FIT), folder, str(spectrum.curvature)]
             theirs = json.loads(subprocess.check_output(command))
-        ours = _analysed(pieces)
+        ours = analysed(pieces)
         figures[name] = {
             "gammapy": theirs | {"flux_crab": theirs["flux_per_cm2_s"] / CRAB.flux()},
             "ours": {x: ours[x] for x in ("on", "off", "flux_crab", "flux_crab_error")},

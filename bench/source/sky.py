@@ -33,15 +33,12 @@ _CARRIED = ("score", ENERGY, "size", "width", NOISE, ZENITH)
 class Pool:
     """The images among one kind of triggers, turned so that a source lies on the x axis."""
 
-    def __init__(self, model: CompiledModel, table: Table, from_source: bool) -> None:
-        table = table | estimate(model, table)
+    def __init__(self, table: Table, turn: np.ndarray | float = 1) -> None:
+        """`table` has a model's estimates."""
         images = np.isfinite(table[DIRECTION[0]]) & (table["score"] >= 0)
-        turn = np.exp(-1j * np.angle(places(table, SOURCE))) if from_source else 1
         self.columns = {name: table[name][images].astype(np.float32) for name in _CARRIED}
-        self.places = (np.array([places(table, x) for x in (DIRECTION, CENTROID)]) * turn)[
-            :, images
-        ]
-        self.true_tev = table[TRUE_ENERGY][images] / 1e3
+        turned = np.array([places(table, x) * turn for x in (DIRECTION, CENTROID)])
+        self.places, self.true_tev = turned[:, images], table[TRUE_ENERGY][images] / 1e3
         self.exposure_s = float(table["exposure_s"].sum())
 
     def rows(self, picks: np.ndarray, turns: np.ndarray | complex) -> Table:
@@ -58,6 +55,7 @@ class Sky:
     gammas: Pool
     random: np.random.Generator
     dipole: float = 0.0  # of the centroids across the camera
+    even: bool = True  # if not, the background keeps its place relative to the source
 
     @classmethod
     def simulated(cls, model: Model, site: Site, sizes: tuple[int, int], stem: Path) -> "Sky":
@@ -66,7 +64,9 @@ class Sky:
         for particle, size in zip(("proton", "gamma"), sizes, strict=True):
             if not (path := stem.with_name(f"{stem.name}-{particle}.h5")).exists():
                 write_table(path, simulate_table(particle, size, SEED, site, model.cleaning))
-            pools.append(Pool(compiled, read_table(path), particle == "gamma"))
+            table = read_table(path)
+            turn = np.exp(-1j * np.angle(places(table, SOURCE))) if particle == "gamma" else 1
+            pools.append(Pool(table | estimate(compiled, table), turn))
         return cls(model, pools[0], pools[1], np.random.default_rng(SEED))
 
     def __post_init__(self) -> None:
@@ -85,6 +85,8 @@ class Sky:
         mean = (1 + self.dipole) * len(pool.true_tev) * seconds / pool.exposure_s
         picks = random.integers(len(pool.true_tev), size=random.poisson(mean))
         turns = np.exp(2j * np.pi * random.random(len(picks), np.float32))
+        if not self.even:
+            turns[:] = side
         if self.dipole:
             shade = 1 + self.dipole * np.cos(np.angle(pool.places[1, picks] * turns))
             seen = random.random(len(picks)) * (1 + self.dipole) < shade

@@ -10,7 +10,7 @@ import numpy as np
 from fact_data import PHYSICS, DataError
 from fact_data.camera import MM_PER_DEG, RADIUS_MM
 from fact_data.tables import Table
-from fact_filter.analysis import evenness
+from fact_filter.analysis import evenness, holes
 from fact_filter.analysis.grades import NO_GRADE, REACH_DEG2, Grades
 from fact_filter.model import _estimate
 from fact_filter.model.inputs import stack
@@ -93,6 +93,7 @@ class Selection(NamedTuple):
 def select(table: Table, threshold: float, theta2_cut_deg2: float, grades: Grades) -> Selection:
     """`table` has only rows with regions."""
     points = np.isfinite(table[DIRECTION[0]]) & (table["score"] >= 0)
+    points &= ~holes.beside_hole(table)
     images = take({x: table[x] for x in IMAGE}, points & (table["trigger_type"] == PHYSICS))
     score, all_theta2 = images["score"], theta2_deg2(images)
     region = all_theta2.argmin(axis=1)

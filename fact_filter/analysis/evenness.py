@@ -6,6 +6,8 @@ shaded mirror make images rarer in some places, and a count of all centroids tel
 whatever the cause. That count is some hundred times larger than the one that it corrects.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from fact_filter.analysis.statistics import ALPHA, OFF_REGIONS
@@ -23,7 +25,9 @@ def cells(x_mm: np.ndarray, y_mm: np.ndarray) -> np.ndarray:
     return np.searchsorted(_RINGS_MM, np.hypot(x_mm, y_mm)).astype(np.int8) * _SECTORS + sector
 
 
-def stands_for(centroids: np.ndarray, periods: np.ndarray | int, events: np.ndarray) -> np.ndarray:
+def stands_for(
+    centroids: np.ndarray, periods: np.ndarray | int, events: np.ndarray | Mapping[str, np.ndarray]
+) -> np.ndarray:
     """For each event in an off region, how many like it are expected in the on region; else 0.
 
     `centroids` are counts by [period, cell], and `periods` are the events'.

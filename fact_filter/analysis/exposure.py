@@ -93,12 +93,13 @@ def expose(
         return None
     periods = counted.period[counted.event_minute]
     _, off, background = count_events(counted.events, counted.stands_for, periods, len(sums))
+    hidden = sums["hidden_s"][good] / sums["live_time_s"][good]
     return Exposure(
         acceptance,
         np.flatnonzero(good),
         response.points(*means(sums[good])[:2]),
         throughputs[good],
-        evenness.on_efficiency(off, background)[good],
+        np.where(hidden > 0, 1 - hidden, evenness.on_efficiency(off, background)[good]),
         sums["live_time_s"][good],
     )
 

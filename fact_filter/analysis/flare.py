@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fact_filter.analysis.statistics import ALPHA, OnOff, StrengthFit, measured_alpha
+from fact_filter.analysis.statistics import ALPHA, OnOff, StrengthFit, graded_alpha
 
 STEP_S = 20.0
 # Each window's length in steps, and the significance from which it raises an alert. Together they
@@ -47,7 +47,7 @@ class Flare:
 
 def _fit(sums: np.ndarray) -> StrengthFit:
     on, off, background, unit = (sums[..., row, :-1] for row in (ON, OFF, BACKGROUND, UNIT))
-    return StrengthFit(OnOff(on, off, measured_alpha(off, background)), unit)
+    return StrengthFit(OnOff(on, off, graded_alpha(off, background)), unit)
 
 
 def rough_sigmas(sums: np.ndarray, ceiling: float) -> np.ndarray:

@@ -23,6 +23,7 @@ from fact_filter.model.regions import DIRECTION, SOURCE
 from fact_filter.receiver.features import read_scored
 from fact_filter.receiver.reading import read_info, read_response, summary_files
 
+_READ = (*COLUMNS, "marks")  # which format 1 lacks
 _VARIANCE = "photoncharge_pedestal_variance"
 
 
@@ -60,7 +61,7 @@ class LeftOut:
 
 
 def _read(path: Path, compiled: CompiledModel | None, left_out: LeftOut) -> Table:
-    table = read_scored(path, compiled) if compiled else read_columns(path, COLUMNS)
+    table = read_scored(path, compiled) if compiled else read_columns(path, _READ)
     is_format_1 = NOISE not in table
     if is_format_1 and (sky := read_columns(path, [_VARIANCE])):
         table[NOISE] = np.sqrt(np.abs(sky[_VARIANCE]))
@@ -70,7 +71,8 @@ def _read(path: Path, compiled: CompiledModel | None, left_out: LeftOut) -> Tabl
     mended_s, untimed = clock.with_stuck_time(times, clock.without_backsteps(times, waits_s))
     left_out.untimed_events += untimed
     # Only the filter of format 1 took the clock at its word.
-    return {x: table[x] for x in COLUMNS} | {"live_time_s": mended_s if is_format_1 else waits_s}
+    table["live_time_s"] = mended_s if is_format_1 else waits_s
+    return {name: table[name] for name in _READ if name in table}
 
 
 def _read_info(run_folder: Path) -> RunInfo:

@@ -16,8 +16,8 @@ from fact_filter.analysis.light_curve import light_curve
 from fact_filter.analysis.likelihood import likelihood_significance
 from fact_filter.analysis.pieces import LeftOut
 from fact_filter.analysis.sources import THETA2_EDGES_DEG2, Part, Source
-from fact_filter.analysis.statistics import li_ma_significance, usual_alpha
-from fact_filter.analysis.tally import COUNTS, means, total
+from fact_filter.analysis.statistics import li_ma_significance
+from fact_filter.analysis.tally import COUNTS, alpha_of, means, total
 
 FORMAT = "fact-filter analysis"
 FORMAT_VERSION = 2
@@ -60,7 +60,7 @@ def _in_both_units(flux: Figures, above_tev: float) -> Figures:
 
 def _figures(sums: np.void, above_tev: float) -> Figures:
     on, off, seconds = int(sums["on"]), int(sums["off"]), float(sums["live_time_s"])
-    alpha = usual_alpha(on, off, float(sums["background"]), float(sums["centroids"]))
+    alpha = alpha_of(sums)
     per_hour = 3600 / seconds if seconds else math.nan
     flux = crab_units(*(float(sums[f"flux_{x}"]) for x in ("on", "off", "background", "unit")))
     flux_s, conditions = float(sums["flux_live_time_s"]), means(sums)

@@ -73,6 +73,7 @@ class RunningSource:
         self._centroids = deque[np.ndarray](maxlen=_PERIOD_STEPS)
         self._cosmic_rays = deque[np.ndarray](maxlen=_PERIOD_STEPS)  # seen and due
         self._sums, self._live_time_s = np.zeros((4, len(self._grades.shares) + 1)), 0.0
+        self._has_holes = False
         self._box_for_flux = np.zeros(4)  # of the time in which the response held
 
     def add(self, table: Table, throughput: float | None = None) -> Flare | None:
@@ -87,10 +88,11 @@ class RunningSource:
         graded = count_events(events, stands_for, events["grade"], len(self._grades.shares))
         boxed = count_events(events, stands_for, events["boxed"] - 1, 1)
         live_time_s, (crab_hz, holds) = float(rows["live_time_s"]), self._crab_hz(rows, throughput)
-        counts = np.vstack([np.hstack([graded, boxed]), crab_hz * live_time_s])
+        counts = np.vstack([np.hstack([graded, boxed]), crab_hz * (live_time_s - rows["hidden_s"])])
 
         self._sums += counts
         self._live_time_s += live_time_s
+        self._has_holes |= bool(rows["hidden_s"])
         if holds:
             self._box_for_flux += counts[:, -1]
             self._tonight += _night_sums(counts[:, -1])
@@ -135,12 +137,13 @@ class RunningSource:
     def figures(self) -> dict[str, Any]:
         """As `analyze` names them."""
         graded = self._sums[:, :-1]
-        box = self._sums[:UNIT, -1].tolist()
+        on, off, background = self._sums[:UNIT, -1].tolist()
+        alpha = usual_alpha(on, off, background, holes=self._has_holes)
         excess, variance, crab = _night_sums(self._box_for_flux).tolist()
         return {
             "name": self.name,
             "live_time_s": self._live_time_s,
-            "significance": float(li_ma_significance(box[0], box[1], usual_alpha(*box))),
+            "significance": float(li_ma_significance(on, off, alpha)),
             "likelihood_significance": graded_significance(graded[:UNIT], graded[UNIT]),
             "flux_crab": excess / crab if crab else None,
             "flux_crab_error": max(variance, 1) ** 0.5 / crab if crab else None,

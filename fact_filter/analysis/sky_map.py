@@ -2,7 +2,7 @@
 
 A place's background comes from the five places that equal it when the camera is turned about its
 centre, as for the source itself. Events near the source are left out of it, and the exposure that
-they take with them is allowed for.
+they take with them is allowed for, as is an uneven camera.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fact_data.camera import MM_PER_DEG
 from fact_data.coordinates import camera_to_sky_offset
 from fact_data.tables import Table
-from fact_filter.analysis.counting import POINTING
+from fact_filter.analysis import evenness
+from fact_filter.analysis.counting import CENTROID, POINTING, Selection
 from fact_filter.analysis.statistics import OFF_REGIONS, li_ma_significance
 from fact_filter.model.regions import DIRECTION, SOURCE
 
@@ -48,18 +49,27 @@ def _sum_within(image: np.ndarray, radius_deg: float) -> np.ndarray:
     return windows.sum(axis=(2, 3), where=disc)
 
 
+def _twins(selection: Selection) -> np.ndarray:
+    """[turn, candidate]: how many like it the camera sees there, for one in the other places."""
+    centroids = np.bincount(selection.control_cell, minlength=evenness.N_CELLS)[None]
+    cell = evenness.cells(*(selection.candidates[name] for name in CENTROID))
+    regions = range(OFF_REGIONS, 0, -1)  # in which it lies, as seen from each turned place
+    each = ({"cell": cell, "region": np.array(region)} for region in regions)
+    return OFF_REGIONS * np.array([evenness.stands_for(centroids, 0, events) for events in each])
+
+
 class SkyMap:
     def __init__(self) -> None:
         shape = (len(_EDGES) - 1,) * 2
         self._on, self._off, self._gaps = np.zeros(shape), np.zeros(shape), np.zeros(shape)
         self._rows = 0
 
-    def add(self, table: Table, events: Table) -> None:
-        """`events` are the candidates among the rows of `table`."""
+    def add(self, table: Table, selection: Selection) -> None:
+        events = selection.candidates
         spots = places(events, DIRECTION)
         clear_of_source = np.abs(spots - places(events, SOURCE)) > EXCLUDED_DEG * MM_PER_DEG
         self._on += _histogram(events, spots, 1.0)
-        self._off += _histogram(events, spots * _TURNS, clear_of_source)
+        self._off += _histogram(events, spots * _TURNS, clear_of_source * _twins(selection))
 
         sample = {name: table[name][::_EXPOSURE_SAMPLING] for name in (*SOURCE, *POINTING)}
         rows = len(table["time_ns"])

@@ -75,7 +75,7 @@ class Source:
             name=name or setup.target.name, position=position or setup.target.position
         )
         self.theta2 += [np.histogram(x, THETA2_EDGES_DEG2)[0] for x in selection.theta2_deg2.T]
-        self.sky_map.add(table, selection.candidates)
+        self.sky_map.add(table, selection)
         self._fingerprints.append(fingerprints(selection.candidates)[: self._room].copy())
         self._room -= len(self._fingerprints[-1])
         return self._tallies[setup].add(table, selection)

@@ -12,6 +12,7 @@ from fact_filter.model._estimate import OFF_REGIONS
 ALPHA = 1 / OFF_REGIONS
 DETECTION_SIGMAS = 5.0
 LIMIT_SIGMAS = 1.645  # one-sided, at 95% confidence
+_FEW_OFF = 2  # events, which say little of the regions: all may have their twins in a hole
 _ZOOM = np.linspace(0, 1, 65)
 
 
@@ -24,17 +25,25 @@ def li_ma_significance(on: ArrayLike, off: ArrayLike, alpha: ArrayLike = ALPHA) 
     return np.sign(on - alpha * off) * np.sqrt(2 * np.maximum(on_term + off_term, 0))
 
 
-def measured_alpha(off: np.ndarray, background: np.ndarray) -> np.ndarray:
+def measured_alpha(off: np.ndarray | float, background: np.ndarray | float) -> np.ndarray:
     """What one off event stands for, given the `background` that all stand for in the on region."""
-    return np.where(off > 0, np.maximum(background / np.maximum(off, 1), 1e-3), ALPHA)
+    return np.asarray(background + _FEW_OFF * ALPHA) / (off + _FEW_OFF)
 
 
-def usual_alpha(on: float, off: float, background: float, centroids: float = math.inf) -> float:
-    """ALPHA, unless so many `centroids` show the regions to be unequal, and it matters."""
+def graded_alpha(off: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """One for all grades, which are the last axis. The purest have too few events for their own."""
+    return measured_alpha(*(counts.sum(axis=-1, keepdims=True) for counts in (off, background)))
+
+
+def usual_alpha(
+    on: float, off: float, background: float, centroids: float = math.inf, holes: bool = False
+) -> float:
+    """ALPHA, unless the camera is known to have `holes`, or so many `centroids` show the regions
+    to be unequal, and it matters."""
     difference = abs(background - ALPHA * off)
     is_real = difference > 3 * ALPHA * off * math.sqrt(2 / (centroids + 1))
     matters = difference > max(0.25 * math.sqrt(ALPHA * off), 0.01 * (on - background))
-    return background / off if is_real and matters else ALPHA
+    return float(measured_alpha(off, background)) if holes or (is_real and matters) else ALPHA
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +122,9 @@ def graded_significance(counts: np.ndarray, signal: np.ndarray) -> float:
     if not used.any():
         return 0.0
     on, off, background = counts[:, used]
-    alpha = measured_alpha(off, background)
+    alpha = graded_alpha(off, background)
     # With few counts, the root of a likelihood ratio is low by a sixth of its slope's skewness.
     chance = alpha / (1 + alpha)
     weights, variances = signal[used] / (on + off) / chance, (on + off) * chance * (1 - chance)
-    skewness = (weights**3 * variances) @ (1 - 2 * chance) / (weights**2 @ variances) ** 1.5
-    return StrengthFit(OnOff(on, off, alpha), signal[used]).significance() + float(skewness) / 6
+    skewness = weights**3 @ variances * (1 - 2 * chance) / (weights**2 @ variances) ** 1.5
+    return StrengthFit(OnOff(on, off, alpha), signal[used]).significance() + skewness.item() / 6

@@ -7,8 +7,9 @@ import numpy as np
 
 from fact_data.camera import MM_PER_DEG
 from fact_data.tables import Table
-from fact_filter.analysis import evenness
-from fact_filter.analysis.counting import NOISE, ZENITH, Selection, is_cosmic_ray
+from fact_filter.analysis import evenness, holes
+from fact_filter.analysis.counting import COSMIC_RAY_SCORE, NOISE, ZENITH, Selection, is_cosmic_ray
+from fact_filter.analysis.statistics import usual_alpha
 from fact_filter.model.regions import SOURCE
 
 MINUTE_NS = 60 * 10**9
@@ -23,6 +24,7 @@ COUNTS = np.dtype(
             *("live_time_s", "on", "off", "cosmic_rays"),
             "background",  # what the off events stand for in the on region
             *("rows", "offset_deg", "pointed", "zenith_deg", "judged", "noise_pe"),  # for `means`
+            "hidden_s",  # live time, times the share of the gammas that holes hide
             "centroids",  # that this was measured with, booked on each period's first minute
             "due_cosmic_rays",  # by the response, in a clear sky; NaN where it does not hold
         )
@@ -39,6 +41,14 @@ def add_up(counts: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
 
 def total(counts: np.ndarray) -> np.void:
     return add_up(counts, np.zeros(len(counts), int), 1)[0]
+
+
+def alpha_of(sums: np.void) -> float:
+    """For the box, from a `total`."""
+    on, off, background, centroids = (
+        float(sums[x]) for x in ("on", "off", "background", "centroids")
+    )
+    return usual_alpha(on, off, background, centroids, holes=bool(sums["hidden_s"] > 0))
 
 
 class Conditions(NamedTuple):
@@ -70,6 +80,8 @@ def count_rows(table: Table, groups: np.ndarray, n_groups: int) -> np.ndarray:
         "noise_pe": np.where(judged, table[NOISE], 0),
     }.items():
         counts[name] = np.bincount(groups, weights, n_groups)
+    hidden = holes.hidden_shares(table, table["score"] < COSMIC_RAY_SCORE, groups, n_groups)
+    counts["hidden_s"] = counts["live_time_s"] * hidden
     return counts
 
 

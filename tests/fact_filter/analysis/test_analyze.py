@@ -158,6 +158,12 @@ def test_the_map_of_a_bright_source_has_no_ghosts_in_the_off_regions():
     assert significance[abs(place) > 0.45].mean() == pytest.approx(0, abs=0.3)
 
 
+def test_the_map_of_an_uneven_camera_is_flat():
+    table = observation(60, rate_hz=100)
+    significance, _ = sky({name: x[table["cog_x"] < 30] for name, x in table.items()})
+    assert np.nanstd(significance) < 1.3
+
+
 def test_the_map_puts_a_neighbour_where_it_is():
     # Looking south, a source to the east and north falls to the right and below in the camera.
     significance, place = sky(observation(30, gammas_hz=0.2, at=(0.8 - 0.4j) * MM_PER_DEG))

@@ -8,6 +8,8 @@ from fact_data.spectrum import CRAB, Spectrum
 from fact_filter.analysis.counting import Cuts
 from fact_filter.analysis.response import Response, measure_response
 from fact_filter.model import archive
+from fact_filter.model.marks import BESIDE_HOLE
+from fact_filter.model.regions import DIRECTION
 from tests.fact_filter.analysis.folders import analyse, with_response, write_folder
 from tests.fact_filter.analysis.summaries import WOBBLE_MM, attributes
 from tests.fact_filter.analysis.telescope import DARK, observe, response_arrays, without, wobbling
@@ -110,6 +112,30 @@ def test_a_hole_beside_the_source_does_not_dim_it():
     whole, holed = source_of(table), source_of(without(table, lost))
     assert holed["excess"] < 0.8 * whole["excess"]
     assert holed["flux_crab"] == pytest.approx(whole["flux_crab"], rel=0.1)
+
+
+def beside_a_hole(table):
+    """A strip that points at the source, with the filter's marks."""
+    beside = (table["cog_x"] > 1.4 * WOBBLE_MM) & (np.abs(table["cog_y"]) < 40)
+    return table | {"marks": np.where(beside, BESIDE_HOLE, 0).astype(np.uint16)}
+
+
+def test_slivers_beside_a_dead_board_make_no_source():
+    table = beside_a_hole(observe(240, spectrum=EMPTY, angle=0))
+    slivers = np.flatnonzero(table["marks"])[::40]
+    for name, value in ("score", 0.95), *zip(DIRECTION, (WOBBLE_MM, 0), strict=True):
+        table[name][slivers] = value
+    source = source_of(table)
+    assert abs(source["significance"]) < 2.5 and abs(source["likelihood_significance"]) < 2.5
+    assert source["alpha"] < 0.19
+    assert source_of(table | {"marks": 0 * table["marks"]})["significance"] > 6
+
+
+def test_the_flux_allows_for_the_gammas_left_out_beside_a_hole():
+    table = observe(240, spectrum=CRAB.at_strength(10), angle=0)
+    whole, holed = source_of(table), source_of(beside_a_hole(table))
+    assert holed["excess"] < 0.85 * whole["excess"]
+    assert holed["flux_crab"] == pytest.approx(whole["flux_crab"], rel=0.05)
 
 
 @pytest.mark.parametrize("facts", [with_response(), attributes()])

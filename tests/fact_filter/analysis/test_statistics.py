@@ -61,6 +61,11 @@ def test_upper_limits_cover(gammas, background):
     assert (limits >= gammas).mean() >= 0.9 and np.median(limits) < 3 * gammas
 
 
+def test_an_off_event_whose_twin_lies_in_a_hole_does_not_empty_its_grade_of_background():
+    on, off, background = [2, 20], [1, 100], [0, 20]
+    assert graded_significance(np.array([on, off, background]), np.ones(2)) < 2.5
+
+
 @pytest.mark.parametrize("purest", [0.2, 2])
 def test_the_significance_of_an_empty_field_is_standard_normal(purest):
     random, means = np.random.default_rng(1), purest * np.array([1, 3, 9, 27, 100])

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from fact_data.camera import X_MM, Y_MM
 from fact_data.source_track import write_track
+from fact_filter.model.marks import BESIDE_HOLE
 from fact_filter.receiver import iter_summaries, read_summaries
 from tests.fact_filter.daemon.night import background, in_turn, pointing_model, stream
 from tests.fact_filter.daemon.stream import Outcome, gammas, selection
@@ -39,6 +41,10 @@ def test_a_dead_board_and_a_repeated_image_are_no_source(site, cli):
     assert figures["flare_alerts"] == figures["invalid"] == 0
     assert "board 33" in figures["alarms"]["holes"] and "flood" in figures["alarms"]
     assert set(read_summaries(site.out, ["dead_boards"])["dead_boards"]) == {1 << 33}
+    found = read_summaries(site.out, ["marks", "cog_x", "cog_y", "score"])
+    board_mm = (X_MM + 1j * Y_MM)[33 * 36 : 34 * 36]
+    near = np.abs((found["cog_x"] + 1j * found["cog_y"])[:, None] - board_mm).min(axis=1) < 30
+    assert near.any() and ((found["marks"] & BESIDE_HOLE > 0) == near)[found["score"] >= 0].all()
     assert cli.figures("analyze", site.out)["significance"] < 3
 
 
