@@ -25,7 +25,7 @@ TRIAL_ROWS = 4096
 LONE_TREE_ROWS = 32_768  # a branch predictor would learn fewer, and flatter branching code
 TRIAL_BYTES = 16 << 20
 BEYOND_CACHE_BYTES = 48 << 20
-WIDE_ROW_BYTES = 512
+WIDE_FEATURES = 128
 TREE_BYTES = 24  # memory that could be read while a tree answers a row, at the least
 TRIAL_SECONDS = 0.04
 FEWEST_TURNS, MOST_TURNS = 3, 8
@@ -65,11 +65,14 @@ def _block_options(options: Options, target: Target, forest: Forest) -> Iterator
     widest = replace(options, layout=f"sliced-{target.vector_units[0]}")
     yield widest
     if forest.n_leaves > 64 * forest.n_trees:  # smaller trees are sliced whole in any case
-        yield replace(widest, slice_rows=options.slice_rows / 3)
-        yield replace(widest, slice_rows=options.slice_rows * 3)
+        # In wide rows, each further split has more features to rank.
+        for factor in (2, 5) if forest.n_features > WIDE_FEATURES else (0.5, 1.5):
+            yield replace(widest, slice_rows=options.slice_rows * factor)
     if target.vector_units[0] == "avx512":  # its sets may overflow a cache that AVX2's fit
         yield replace(options, layout="sliced-avx2")
-    if forest.n_trees < 10 or forest.n_features > 100:  # few splits share the cost of ranking
+    if (
+        forest.n_trees < 10 or forest.n_features > WIDE_FEATURES
+    ):  # few splits share the cost of ranking
         yield replace(options, layout="blocked")
 
 
@@ -97,7 +100,7 @@ def _row_candidates(by_row: Plan, forest: Forest, target: Target) -> Iterator[Ar
 
 def _as_in_a_table(rows: np.ndarray, n_trees: int) -> np.ndarray:
     """A large table comes from memory. If its rows are wide, layouts differ in how they bear it."""
-    if rows[0].nbytes >= WIDE_ROW_BYTES and rows[0].nbytes >= TREE_BYTES * n_trees:
+    if rows.shape[1] >= WIDE_FEATURES and rows[0].nbytes >= TREE_BYTES * n_trees:
         return np.tile(rows, (-(-BEYOND_CACHE_BYTES // rows.nbytes), 1))
     return rows[: max(TRIAL_ROWS // 4, LONE_TREE_ROWS // n_trees)]
 

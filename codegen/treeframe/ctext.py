@@ -89,3 +89,8 @@ def struct(c_type: str, name: str, tables: Any, **others: str) -> str:
 def record(c_type: str, fields: list[Any], align: bool = True) -> np.dtype:
     """The dtype of a C struct."""
     return np.dtype(fields, align=align, metadata={"c_type": c_type})
+
+
+def words(c_type: str, names: str, *more: Any) -> np.dtype:
+    """That of a struct which starts with these `uint32_t`."""
+    return record(c_type, [*((name, np.uint32) for name in names.split()), *more])

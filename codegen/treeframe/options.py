@@ -31,7 +31,7 @@ class Options:
     beta: int | None = None  # optimised-if-else: bytes of code in the kernel
     beta_scope: str = "tree"  # whether beta is each tree's, or shared by the forest
     interleave: int = 32  # lockstep: trees walked together
-    block_trees: int = 16  # blocked and sliced: trees between two additions of leaf values
+    block_trees: int = 32  # blocked and sliced: most trees between two additions of leaf values
     slice_rows: float = 1.0  # sliced: a split is sliced if this many rows of a block reach it
     tree_order: str = "given"  # in which one row walks them
     flags: tuple[str, ...] = ("-O2",)  # for the compiler, where a layout needs one

@@ -35,7 +35,9 @@ def counts_forest(n_features):
     y = (X @ rng.normal(size=n_features)).astype(int) % 3
     holes = rng.random(X.shape) < 0.05 * (np.arange(len(X)) > 1100)[:, None]
     X = np.where(holes, rng.choice([np.nan, -np.nan], X.shape), X).astype(np.float32)
-    estimator = RandomForestClassifier(20, max_depth=5, random_state=0).fit(X, y)
+    known = X.copy()
+    known[:, 4:11] = np.nan_to_num(known[:, 4:11])  # so that these have only one threshold
+    estimator = RandomForestClassifier(20, max_depth=5, random_state=0).fit(known, y)
     X[::50] *= -1
     return estimator, X
 

@@ -4,9 +4,6 @@
 
 #include "tf_descent.h"
 #include "tf_job.h"
-#include "tf_sums.h"
-
-TF_INLINE size_t tf_least(size_t a, size_t b) { return a < b ? a : b; }
 
 /* Add `width` values of each of `n_trees` trees to `base`, for work->n_rows rows. They are written
  * `pitch` apart, perhaps with rubbish in the row after them. */
@@ -18,13 +15,13 @@ static inline void tf_add_trees(const tf_work *work, size_t first_tree, size_t n
     const size_t most = work->blocks->block_trees, stride = width > 1 ? forest->stride : 1;
     const size_t value_bytes = forest->single ? sizeof(float) : sizeof(double);
     const char *values = (const char *)work->blocks->values + first_value * value_bytes;
-    tf_addition add = {.leaf_pitch = work->blocks->pitch, .n_rows = work->n_rows, .from = base,
-                       .to = work->sums, .pitch = stride, .divisor = 1};
-    for (size_t done = first_tree, end = done + n_trees; done < end; done += add.n_trees) {
-        add.n_trees = tf_least(most - done % most, end - done);
-        if (done + add.n_trees == end)
+    tf_addition add = {.n_rows = work->n_rows, .from = base, .to = work->sums, .pitch = stride,
+                       .divisor = 1};
+    for (size_t done = first_tree, end = done + n_trees, count; done < end; done += count) {
+        count = tf_least(most - done % most, end - done);
+        if (done + count == end)
             add.to = out, add.pitch = pitch, add.divisor = (double)forest->divisor;
-        add.leaves = tf_find_leaves(work, done, add.n_trees);
+        add.leaves = tf_find_leaves(work, done, count);
         tf_add_leaves(add, values, width, forest->single);
         add.from = work->sums, add.stride = stride;
     }
@@ -40,7 +37,7 @@ static inline void tf_block_sums(const tf_work *work, double *out)
 
 /* Where one sum decides, only that is added up, and only rows very near the cut need the link. */
 static inline void tf_block_accept(const tf_work *work, const tf_job *job, size_t n_rows,
-                                   uint8_t *out)
+                                   uint8_t *restrict out)
 {
     const tf_forest *forest = work->forest;
     const double *x = work->outputs, threshold = job->threshold;
@@ -74,11 +71,13 @@ static inline void tf_block_per_tree(const tf_work *work, size_t n_rows, int64_t
     const double *values = work->blocks->values;
     for (size_t done = 0, count; done < n_trees; done += count) {
         count = tf_least(work->blocks->block_trees, n_trees - done);
-        tf_find_leaves(work, done, count);
+        const tf_leaves leaves = tf_find_leaves(work, done, count);
         for (size_t r = 0; r < n_rows; r++)
-            for (size_t t = 0; t < count; t++)
-                out[r * n_trees + done + t] =
-                    (int64_t)values[work->leaves[t * work->blocks->pitch + r]];
+            for (size_t t = 0; t < count; t++) {
+                const size_t leaf = leaves.narrow ? leaves.narrow[t * leaves.pitch + tf_place(r)]
+                                                  : leaves.wide[t * leaves.pitch + r];
+                out[r * n_trees + done + t] = (int64_t)values[leaves.first_value + leaf];
+            }
     }
 }
 

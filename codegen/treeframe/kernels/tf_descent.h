@@ -6,39 +6,43 @@
 #define TF_DESCENT_H
 
 #include "tf_probes.h"
+#include "tf_ranks.h"
 #include "tf_sliced.h"
+#include "tf_sums.h"
 #include "tf_walkers.h"
 
-typedef enum {
-    TF_TO_VALUES, /* exit i is the leaf with values at first + i * stride */
-    TF_TO_LEAVES, /* exit i is the leaf with values at exits[first + i] */
-    TF_TO_FORKS   /* the same, or a fork */
-} tf_exit_kind;
+enum { TF_FIXED_SETS = 3 }; /* come first: two empty ones and a full one */
 
 typedef struct {
-    uint32_t splits, n_splits, twigs, n_twigs, kind, first;
+    uint32_t places, coarse; /* where its part of these tables starts; `missing` is like `coarse` */
+    uint32_t n_eights, n_twigs; /* no eights of exits mean no top */
+    uint32_t first;      /* its part of `exits`, or if `whole` of `values` */
+    uint32_t walks;      /* whether it has forks */
     uint32_t steps;      /* that most rows still have to walk after the exit */
-    uint32_t first_fork; /* of its tree */
+    uint32_t first_fork;
 } tf_top;
 
+/* If `whole`, all trees are sliced down to their leaves, and have values in the order of their
+ * exits. Each run of block_trees has so few that 16 bits can count them. Otherwise `exits` says
+ * where a row stands after a top. */
 typedef struct {
-    size_t n_windows, n_quads, n_columns, n_bitmaps, most_splits;
+    size_t n_windows, n_probes, n_quads, n_searches, n_columns, n_bitmaps, most_eights;
     size_t direct;      /* whether tests read direct sets */
+    size_t whole;
     size_t block_trees; /* whose leaves are found before their values are added */
     size_t pitch;       /* words from one column of keys, or of leaves, to the next */
     size_t work_bytes;
     const tf_window *windows;
     const tf_quad *quads;
-    const tf_search *searches; /* in the order of the quads */
+    const tf_search *searches;
+    const int8_t *digits;
     const uint32_t *thresholds;
     const tf_top *tops;
-    const tf_split *splits;
-    const tf_twig *twigs;
-    const uint32_t *split_missing, *twig_missing; /* per test */
+    const uint16_t *places, *coarse, *missing;
     const uint32_t *exits;
     const tf_fork *forks;
     const uint8_t *nan_right; /* per fork */
-    const void *values;       /* those of the forest, and then those of TF_TO_VALUES */
+    const void *values;
 } tf_blocks;
 
 typedef struct {
@@ -48,7 +52,7 @@ typedef struct {
     int any_missing;
     int32_t *keys;
     uint32_t *leaves;
-    tf_rows *bitmaps, *beyond;
+    tf_rows *bitmaps, *claimants, *unions, *piles;
     tf_feature *room; /* for the coder */
     tf_walkers walkers;
     double *sums, *outputs;
@@ -65,9 +69,12 @@ static inline tf_work tf_start_work(const tf_forest *forest, const tf_blocks *bl
     work.sums = (double *)(work.leaves + 3 * seats);
     work.outputs = work.sums + forest->stride * TF_BLOCK;
     work.bitmaps = (tf_rows *)(work.outputs + (forest->n_values + 8) * TF_BLOCK);
-    work.beyond = work.bitmaps + blocks->n_bitmaps;
-    work.room = (tf_feature *)(work.beyond + blocks->most_splits + 9);
+    work.claimants = work.bitmaps + blocks->n_bitmaps;
+    work.unions = work.claimants + 8 * blocks->most_eights;
+    work.piles = work.unions + blocks->most_eights + 7;
+    work.room = (tf_feature *)(work.piles + (blocks->n_windows + blocks->n_probes) * TF_WORDS);
     work.bitmaps[0] = work.bitmaps[1] = (tf_rows){0};
+    work.bitmaps[2] = work.claimants[0] = ~(tf_rows){0};
     return work;
 }
 
@@ -76,74 +83,88 @@ static inline int tf_prepare(const tf_work *work, const tf_feature *rows, size_t
 {
     const tf_blocks *blocks = work->blocks;
     const size_t n_features = work->forest->n_features;
-    const tf_search *search = blocks->searches;
-    if (blocks->n_windows &&
-        !tf_probe_block(blocks->windows, blocks->n_windows, blocks->thresholds, rows, n_rows,
-                        n_features * sizeof *rows, work->any_missing, work->bitmaps))
-        return 0;
-    for (const tf_quad *quad = blocks->quads; quad < blocks->quads + blocks->n_quads; quad++) {
-        tf_signed *columns[4];
-        tf_rows missing[4];
-        for (size_t i = 0; i < 4; i++)
-            columns[i] = (tf_signed *)(work->keys + quad->columns[i] * blocks->pitch);
-        if (tf_fill_columns(quad, rows, n_rows, n_features, columns) > work->any_missing) return 0;
-        for (size_t i = 0; work->any_missing && i < 4 && i < n_features; i++)
-            missing[i] = tf_mark_missing(columns[i]);
-        for (size_t i = 0; i < quad->n_searches; i++, search++) {
-            if (work->any_missing) work->bitmaps[search->bitmaps] = missing[search->column];
-            tf_tabulate(search, blocks->thresholds, (tf_words *)columns[search->column],
-                        work->bitmaps);
-        }
+    const size_t n_strips = (n_rows + TF_STRIP - 1) / TF_STRIP;
+    const int any_missing = work->any_missing;
+    const tf_probes probes = {blocks->windows, blocks->n_windows, blocks->n_probes,
+                              blocks->thresholds};
+    int met_nan = probes.n_windows &&
+                  tf_probe_block(probes, (const void *)rows, n_rows, n_features, any_missing,
+                                 work->piles, work->bitmaps + TF_FIXED_SETS);
+    met_nan |=
+        tf_fill_columns(blocks->quads, blocks->n_quads, rows, n_rows, n_features, work->keys);
+    if (met_nan && !any_missing) return 0;
+    for (size_t c = 0; any_missing && c + 1 < blocks->n_columns; c++)
+        tf_mark_missing((tf_signed *)(work->keys + c * blocks->pitch));
+    for (size_t i = 0; i < blocks->n_searches; i++) {
+        const tf_search *search = blocks->searches + i;
+        const tf_signed *keys = (const tf_signed *)(work->keys + search->column);
+        tf_bytes ranks[16];
+        if (any_missing) work->bitmaps[search->bitmaps] = tf_rows_missing(keys);
+        tf_rank(search, blocks->digits, blocks->thresholds, keys, n_strips, ranks);
+        tf_tabulate(search, ranks, n_strips, work->bitmaps + search->bitmaps);
     }
     return 1;
 }
 
-/* Where each row stands after a tree's top. */
-static inline void tf_leave_top(const tf_work *work, const tf_top *top, uint32_t *restrict out)
+/* Each row's exit from a tree's top, as tf_exits gives it. */
+static inline void tf_leave_top(const tf_work *work, const tf_top *top, uint16_t scale,
+                                uint16_t offset, tf_halves *exits)
 {
     const tf_blocks *blocks = work->blocks;
-    const tf_slices slices = {blocks->splits + top->splits, blocks->twigs + top->twigs,
-                              blocks->split_missing + top->splits,
-                              blocks->twig_missing + 3 * top->twigs, top->n_splits, top->n_twigs};
-    const uint32_t scale = top->kind == TF_TO_VALUES ? (uint32_t)work->forest->stride : 1;
-    const uint32_t *restrict exits = blocks->exits;
-    tf_rows twig_planes[2];
-
-    if (top->n_splits + top->n_twigs == 0) {
-        const uint32_t only = top->kind == TF_TO_VALUES ? top->first : exits[top->first];
-        for (size_t r = 0; r < TF_BLOCK; r++) out[r] = only;
-        return;
-    }
+    const tf_slices slices = {blocks->places + top->places, blocks->coarse + top->coarse,
+                              blocks->missing + top->coarse, top->n_eights, top->n_twigs};
+    tf_rows planes[TF_EXIT_PLANES];
     TF_UNROLL for (int kind = 0; kind < 4; kind++) /* a loop of its own for each */
         if (kind == 2 * (int)blocks->direct + work->any_missing)
-            tf_decide(slices, work->bitmaps, kind / 2, kind % 2, work->beyond, twig_planes);
-    tf_exits(work->beyond, top->n_splits, top->n_twigs ? twig_planes : NULL, scale, top->first,
-             (tf_words *)out);
-    if (top->kind != TF_TO_VALUES)
-        TF_UNROLL_BY(8) for (size_t r = 0; r < TF_BLOCK; r++) out[r] = exits[out[r]];
+            tf_decide(slices, work->bitmaps, kind / 2, kind % 2, work->claimants, work->unions,
+                      planes);
+    tf_exits(&slices, work->unions, planes, scale, offset, exits);
 }
 
-/* The leaves of `count` trees, as places in blocks->values: a column for each tree. The trees must
- * lie within one run of block_trees, since each has its own column there. */
-static inline const uint32_t *tf_find_leaves(const tf_work *work, size_t first, size_t count)
+/* Where each row stands after a tree's top. */
+static inline void tf_seat_rows(const tf_work *work, const tf_top *top, uint32_t *restrict seats)
+{
+    const uint32_t *restrict standing = work->blocks->exits + top->first;
+    tf_halves exits[16];
+    if (top->n_eights == 0) {
+        for (size_t r = 0; r < TF_BLOCK; r++) seats[r] = *standing;
+        return;
+    }
+    tf_leave_top(work, top, 1, 0, exits);
+    for (size_t first = 0, n = work->n_rows; first < n; first += 2 * TF_WORDS)
+        TF_UNROLL for (size_t r = 0; r < 2 * TF_WORDS; r += 4) {
+            const tf_four four = tf_load_four((const uint16_t *)exits + first + tf_place(r));
+            TF_UNROLL for (int i = 0; i < 4; i++)
+                seats[first + r + i] = (uint32_t)tf_opaque(standing[tf_of_four(four, i)]);
+        }
+}
+
+/* The leaves of `count` trees, which must lie within one run of block_trees. */
+static inline tf_leaves tf_find_leaves(const tf_work *work, size_t first, size_t count)
 {
     const tf_blocks *blocks = work->blocks;
+    const tf_top *top = blocks->tops + first, *end = top + count;
+    if (blocks->whole) {
+        const tf_leaves leaves = {(uint16_t *)work->leaves, NULL, TF_BLOCK + 32, count, top->first};
+        for (uint16_t *exits = (uint16_t *)work->leaves; top < end; top++, exits += leaves.pitch)
+            tf_leave_top(work, top, (uint16_t)work->forest->stride,
+                         (uint16_t)(top->first - leaves.first_value), (tf_halves *)exits);
+        return leaves;
+    }
     const size_t first_seat = first % blocks->block_trees * blocks->pitch;
     const tf_ground ground = {blocks->forks, work->any_missing ? blocks->nan_right : NULL,
                               work->keys, work->leaves};
     tf_walkers walkers = work->walkers;
-    for (size_t t = 0, seat = first_seat; t < count; t++, seat += blocks->pitch) {
-        const tf_top *top = blocks->tops + first + t;
+    for (size_t seat = first_seat; top < end; top++, seat += blocks->pitch) {
         const tf_words *at = (const tf_words *)(work->leaves + seat);
-        tf_leave_top(work, top, work->leaves + seat);
-        if (top->kind != TF_TO_FORKS) continue;
-        for (size_t step = 0; step < top->steps && !work->any_missing; step++)
+        tf_seat_rows(work, top, work->leaves + seat);
+        for (size_t step = 0; step < top->steps; step++)
             tf_step_in_place(ground, top->first_fork, seat, work->n_rows);
-        for (size_t r = 0, n = work->n_rows; r < n; r += TF_WORDS)
+        for (size_t r = 0, n = top->walks ? work->n_rows : 0; r < n; r += TF_WORDS)
             tf_enlist(&walkers, *at++, tf_lane_numbers() + (uint32_t)(seat + r));
     }
     tf_walk_out(ground, walkers);
-    return work->leaves + first_seat;
+    return (tf_leaves){NULL, work->leaves + first_seat, blocks->pitch, count, 0};
 }
 
 #endif

@@ -1,182 +1,112 @@
 /* The sliced layouts: each split is decided for a whole block of rows by a few bitwise operations.
  *
- * 1. Each key is ranked among its feature's thresholds. A split then asks whether rank >= q.
- * 2. The rank is cut into a coarse and a fine half, and for each half the sets of rows "at least
- *    j" are tabulated. Any split's rows follow from three entries, though the tables have only
- *    some 2 sqrt(thresholds). Where splits share their thresholds, each of those gets a direct
- *    set instead, made once from the three.
- * 3. Number a tree's exits from left to right, and each split by the first exit to its right.
- *    beyond[i], the rows that leave at exit i or later, follows from split i and the same sets of
- *    the two ancestors that enclose it.
- * 4. A row's exit is the number of those sets that hold it, and its bits are XORs of them.
- * 5. Loads and stores are what takes the time. So the last two levels are twigs where that is
- *    cheaper: three splits, decided in registers, that add two low bits to their exit. */
+ * 1. The rows that go right at a split follow from the sets of tf_ranks.h and tf_probes.h.
+ * 2. Number a tree's exits from left to right. A row is a claimant of an exit if it goes right
+ *    wherever the way there turns right. The last such turn is a split that has the exit's number,
+ *    and the one before belongs to an earlier exit. So each exit's claimants take one AND.
+ * 3. A row leaves by the last exit that it claims: to claim a later one, it would have to go right
+ *    where it went left. So each exit in turn writes its number over those of its claimants.
+ * 4. Loads and stores are what takes the time. So the last two levels are twigs where that is
+ *    cheaper: three splits, decided in registers, that add two low bits to their exit. Other exits
+ *    ignore those bits. */
 #ifndef TF_SLICED_H
 #define TF_SLICED_H
 
-#include "tf_columns.h"
+#include "tf_bitmaps.h"
 
-/* A feature's thresholds as a search tree of keys. On the first `levels`, node i
- * is entry i and has the children 2i and 2i + 1. Below, it is the 16 entries from 16i on. */
+/* One tree's top, as places of sets. Four exits have four places for their splits' fine or direct
+ * sets, and then four for the claimants of the earlier exits. Exit 0 has a split that all rows
+ * pass, and those that pad to whole eights one that none does. A twig has the sets of its first
+ * split and of that one's left and right child, and its exit's claimants.
+ *
+ * `coarse` and `missing` have one place for each exit, and then four for each twig: the coarse
+ * set, and that of the rows which go right for their NaN. */
 typedef struct {
-    uint32_t column;              /* among the four that are loaded together */
-    uint32_t bits, levels;        /* of a rank; and how many of them the binary levels give */
-    uint32_t fine_bits, n_direct;
-    uint32_t thresholds, bitmaps; /* where its part of these tables starts */
-} tf_search;
-
-/* Places in tables of sets are in units of 8 bytes, which CPUs scale for free. A test has that of
- * its fine or direct set in the low half, and that of its coarse set in the high. */
-typedef struct {
-    uint64_t test;
-    uint64_t places; /* in `beyond`: 32 bits for its own set, then 16 each for those of the
-                        ancestors on its left and right */
-} tf_split;
-
-typedef struct {
-    uint64_t tests[3]; /* its first split, and that one's left and right child */
-    uint64_t exit;     /* as a place in `beyond` */
-} tf_twig;
-
-/* One tree's top. Each test also has the set of rows that it sends right for their NaN. */
-typedef struct {
-    const tf_split *splits;
-    const tf_twig *twigs;
-    const uint32_t *split_missing, *twig_missing;
-    size_t n_splits, n_twigs;
+    const uint16_t *places, *coarse, *missing;
+    size_t n_eights, n_twigs;
 } tf_slices;
 
-#define TF_AT(table, place) ((tf_rows *)((char *)(table) + 8 * (size_t)(place)))
+enum { TF_EXIT_PLANES = 2 + 12 + 5 }; /* of a twig, of an exit, and empty ones after them */
 
-TF_INLINE void tf_search_levels(const uint32_t *thresholds, int levels, const tf_words *keys,
-                                tf_words *restrict ranks)
+/* Step 1 for the n-th of four tests. `direct` and `with_nan` are constants. */
+TF_INLINE tf_rows tf_test(const tf_rows *bitmaps, tf_four fine, tf_four coarse,
+                          const uint16_t *missing, int n, int direct, int with_nan)
 {
-    for (int i = 0; i < 32; i += 4) {
-        tf_words key[4], rank[4];
-        TF_UNROLL for (int j = 0; j < 4; j++) {
-            key[j] = keys[i + j];
-            rank[j] = tf_descend(tf_words_of(1), key[j], tf_words_of(thresholds[1]));
-        }
-        TF_UNROLL for (int level = 1; level < levels; level++)
-            TF_UNROLL for (int j = 0; j < 4; j++)
-                rank[j] = tf_descend(rank[j], key[j], tf_lookup(thresholds, level, rank[j]));
-        TF_UNROLL for (int j = 0; j < 4; j++) ranks[i + j] = rank[j];
+    tf_rows right = *TF_AT(bitmaps, tf_of_four(fine, n));
+    if (!direct) {
+        const size_t place = tf_of_four(coarse, n);
+        right = *TF_AT(bitmaps + 1, place) | (*TF_AT(bitmaps, place) & right);
     }
-}
-
-/* Step 1. Each rank gets a leading 1 above its bits. */
-static inline void tf_rank(const tf_search *search, const uint32_t *thresholds,
-                           const tf_words *keys, tf_words *restrict ranks)
-{
-    const uint32_t *key = (const uint32_t *)keys;
-    uint32_t *rank = (uint32_t *)ranks;
-    TF_UNROLL for (int levels = 1; levels <= TF_LOOKUP_BITS + 1; levels++)
-        if ((uint32_t)levels == search->levels) tf_search_levels(thresholds, levels, keys, ranks);
-    for (size_t bits = search->levels; bits < search->bits; bits += 4)
-        for (size_t r = 0; r < TF_BLOCK; r += TF_WORDS)
-            tf_descend_16(thresholds, key + r, rank + r);
-}
-
-/* A feature with one threshold, such as a category, needs no search. */
-TF_INLINE tf_rows tf_rows_above(const tf_words *keys, uint32_t threshold)
-{
-    tf_words bytes[4] = {{0}};
-    TF_UNROLL for (int i = 31; i >= 0; i--)
-        bytes[i / 8] = tf_descend(bytes[i / 8], keys[i], tf_words_of(threshold));
-    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | bytes[3] << 24;
-}
-
-/* Steps 1 and 2. After the rows with NaN come the fine table, the coarse one, an empty set and
- * the direct ones. */
-static inline void tf_tabulate(const tf_search *search, const uint32_t *thresholds,
-                               const tf_words *keys, tf_rows *bitmaps)
-{
-    const size_t bits = search->bits, fine_bits = search->fine_bits, n_direct = search->n_direct;
-    tf_rows *fine = bitmaps + search->bitmaps + 1, *coarse = fine + ((size_t)1 << fine_bits);
-    tf_rows *direct = coarse + ((size_t)1 << (bits - fine_bits)) + 1;
-    tf_words ranks[32], planes[TF_MAX_PLANES];
-
-    thresholds += search->thresholds;
-    if (bits == 1) {
-        planes[0] = tf_rows_above(keys, thresholds[1]);
-    } else {
-        tf_rank(search, thresholds, keys, ranks);
-        if (bits < 4) tf_to_planes(ranks, 4, planes);
-        else if (bits < 8) tf_to_planes(ranks, 8, planes);
-        else tf_to_planes(ranks, 16, planes);
-    }
-    tf_at_least(planes, fine_bits, fine);
-    tf_at_least(planes + fine_bits, bits - fine_bits, coarse);
-    direct[-1] = (tf_rows){0};
-    for (size_t rank = 1; rank <= n_direct; coarse++) {
-        const size_t first = rank >> fine_bits << fine_bits, end = first + ((size_t)1 << fine_bits);
-        const tf_rows at_least = coarse[0], above = coarse[1];
-        for (const size_t stop = end <= n_direct ? end : n_direct + 1; rank < stop; rank++)
-            direct[rank - 1] = above | (at_least & fine[rank - first]);
-    }
-}
-
-/* The rows that go right. `direct` and `with_nan` are constants. */
-TF_INLINE tf_rows tf_test(const tf_rows *bitmaps, uint64_t test, const uint32_t *missing,
-                          int direct, int with_nan)
-{
-    const tf_rows *coarse = TF_AT(bitmaps, test >> 32);
-    tf_rows right = *TF_AT(bitmaps, (uint32_t)test);
-    if (!direct) right = coarse[1] | (coarse[0] & right);
-    if (with_nan) right |= bitmaps[*missing];
+    if (with_nan) right |= *TF_AT(bitmaps, missing[n]);
     return right;
 }
 
-/* Steps 3 and 5. The splits come level by level, so few wait for the one just before. */
-TF_INLINE void tf_decide(const tf_slices top, const tf_rows *bitmaps, int direct, int with_nan,
-                         tf_rows *beyond, tf_rows twig_planes[2])
+/* Step 3 for eight sets of claimants and three bits of their numbers. Returns their union, which
+ * claims the higher bits. */
+TF_INLINE tf_rows tf_overwrite(tf_rows claims[8], tf_rows planes[3])
 {
-    tf_rows low = {0}, high = {0};
-    beyond[0] = ~(tf_rows){0};
-    TF_UNROLL for (size_t i = 1; i <= 8; i++) beyond[top.n_splits + i] = (tf_rows){0};
-    TF_UNROLL_BY(4) for (size_t i = 0; i < top.n_splits; i++) {
-        const uint64_t places = top.splits[i].places;
-        tf_rows right =
-            tf_test(bitmaps, top.splits[i].test, top.split_missing + i, direct, with_nan);
-        right &= *TF_AT(beyond, (uint16_t)(places >> 32));
-        *TF_AT(beyond, (uint32_t)places) = right | *TF_AT(beyond, places >> 48);
-    }
-    for (size_t i = 0; i < top.n_twigs; i++) {
-        const tf_twig *twig = top.twigs + i;
-        const tf_rows *exit = TF_AT(beyond, twig->exit), reach = exit[0] ^ exit[1];
-        tf_rows right[3];
-        TF_UNROLL for (size_t k = 0; k < 3; k++)
-            right[k] =
-                tf_test(bitmaps, twig->tests[k], top.twig_missing + 3 * i + k, direct, with_nan);
-        right[0] &= reach;
-        high |= right[0];
-        low |= (right[0] & right[2]) | ((reach ^ right[0]) & right[1]);
-    }
-    twig_planes[0] = low, twig_planes[1] = high;
+    TF_UNROLL for (int bit = 0; bit < 3; bit++)
+        TF_UNROLL for (int i = 0; i < 4 >> bit; i++) {
+            planes[bit] = (planes[bit] & ~claims[2 * i]) | claims[2 * i + 1];
+            claims[i] = claims[2 * i] | claims[2 * i + 1];
+        }
+    return claims[0];
 }
 
-/* Step 4: bit k of the exit is the XOR of beyond[i] over all multiples i of 2^k. The exits, with
- * the twigs' bits if there are any, are multiplied by `scale`, and `offset` is added. */
-static inline void tf_exits(const tf_rows *beyond, size_t n, const tf_rows *twig_planes,
-                            uint32_t scale, uint32_t offset, tf_words exits[32])
+/* Steps 2 and 4, and step 3 for three bits. `planes` gets those after the twigs' two, and `unions`
+ * the claims to the higher ones. */
+TF_INLINE void tf_decide(const tf_slices top, const tf_rows *bitmaps, int direct, int with_nan,
+                         tf_rows *claimants, tf_rows *unions, tf_rows planes[5])
 {
-    tf_rows all[TF_MAX_PLANES + 2], *planes = all + 2;
-    tf_rows ones = {0}, twos = {0}, fours = {0};
-    TF_UNROLL for (int k = 3; k < 8; k++) planes[k] = (tf_rows){0};
-    const int wide = n >= (twig_planes ? 64 : 256);
-    if (wide) TF_UNROLL for (int k = 8; k < TF_MAX_PLANES; k++) planes[k] = (tf_rows){0};
-    for (size_t i = 0; i < n; i += 8) {
-        ones ^= beyond[i + 1] ^ beyond[i + 3] ^ beyond[i + 5] ^ beyond[i + 7];
-        twos ^= beyond[i + 2] ^ beyond[i + 6];
-        fours ^= beyond[i + 4];
-        if (i + 8 <= n) planes[__builtin_ctz((unsigned)i + 8)] ^= beyond[i + 8];
+    const uint16_t *places = top.places;
+    tf_rows low = {0}, high = {0}, three[3] = {{0}};
+    size_t i = 0;
+    for (tf_rows *own = claimants; i < 8 * top.n_eights; own += 8) {
+        tf_rows claims[8];
+        TF_UNROLL for (int half = 0; half < 8; half += 4, i += 4, places += 8) {
+            const tf_four fine = tf_load_four(places), earlier = tf_load_four(places + 4);
+            const tf_four coarse = direct ? fine : tf_load_four(top.coarse + i);
+            TF_UNROLL for (int k = 0; k < 4; k++)
+                own[half + k] = claims[half + k] =
+                    tf_test(bitmaps, fine, coarse, top.missing + i, k, direct, with_nan) &
+                    *TF_AT(claimants, tf_of_four(earlier, k));
+        }
+        *unions++ = tf_overwrite(claims, three);
     }
-    planes[0] = ones, planes[1] = twos, planes[2] = fours;
-    if (wide) TF_UNROLL for (int k = 12; k >= 7; k--) planes[k] ^= planes[k + 1];
-    TF_UNROLL for (int k = 6; k >= 0; k--) planes[k] ^= planes[k + 1];
-    if (twig_planes) planes = all, all[0] = twig_planes[0], all[1] = twig_planes[1];
-    if (wide) tf_from_planes(planes, 16, scale, offset, exits);
-    else tf_from_planes(planes, 8, scale, offset, exits);
+    for (const size_t end = i + 4 * top.n_twigs; i < end; i += 4, places += 4) {
+        const tf_four twig = tf_load_four(places);
+        const tf_four coarse = direct ? twig : tf_load_four(top.coarse + i);
+        const tf_rows claim = *TF_AT(claimants, tf_of_four(twig, 3));
+        tf_rows right[3];
+        TF_UNROLL for (int k = 0; k < 3; k++)
+            right[k] = tf_test(bitmaps, twig, coarse, top.missing + i, k, direct, with_nan);
+        high = tf_choose(claim, high, right[0]);
+        low = tf_choose(claim, low, tf_choose(right[0], right[1], right[2]));
+    }
+    planes[0] = low, planes[1] = high;
+    TF_UNROLL for (int bit = 0; bit < 3; bit++) planes[2 + bit] = three[bit];
+}
+
+/* The rest of step 3. The exits, with the twigs' bits if there are any, are multiplied by `scale`,
+ * and `offset` is added. */
+static inline void tf_exits(const tf_slices *top, tf_rows *unions, tf_rows *planes, uint16_t scale,
+                            uint16_t offset, tf_halves exits[16])
+{
+    const size_t first = top->n_twigs ? 0 : 2;
+    size_t done = 5;
+    for (size_t n = top->n_eights; n > 1; n = (n + 7) / 8, done += 3) {
+        tf_rows three[3] = {{0}}, claims[8];
+        TF_UNROLL for (size_t k = 0; k < 7; k++) unions[n + k] = (tf_rows){0};
+        for (size_t i = 0; 8 * i < n; i++) {
+            TF_UNROLL for (size_t k = 0; k < 8; k++) claims[k] = unions[8 * i + k];
+            unions[i] = tf_overwrite(claims, three);
+        }
+        TF_UNROLL for (size_t bit = 0; bit < 3; bit++) planes[done + bit] = three[bit];
+    }
+    TF_UNROLL for (size_t k = 0; k < 5; k++) planes[done + k] = (tf_rows){0};
+    if (done == 5) tf_from_planes(planes + first, 5, scale, offset, exits);
+    else if (done == 8) tf_from_planes(planes + first, 8, scale, offset, exits);
+    else tf_from_planes(planes + first, 14, scale, offset, exits);
 }
 
 #endif

@@ -3,31 +3,28 @@
 #define TF_SUMS_H
 
 #include "tf_bitmaps.h"
+#include "tf_lockstep.h"
 
 #define TF_DOUBLES(n) double __attribute__((vector_size(8 * (n)), aligned(8), may_alias))
 
+/* The leaves of a block in some trees, a column for each, as places of values from first_value on.
+ * They are either `narrow`, with each row at its tf_place, or `wide`, in the order of the rows. */
+typedef struct {
+    const uint16_t *narrow;
+    const uint32_t *wide;
+    size_t pitch, n_trees, first_value;
+} tf_leaves;
+
 /* One pass over a block. Rows go in groups of up to eight, so n_rows is a multiple of that. */
 typedef struct {
-    const uint32_t *leaves; /* a column for each tree */
-    size_t leaf_pitch, n_trees, n_rows;
+    tf_leaves leaves;
+    size_t n_rows;
     const double *from; /* the sums so far, [n_rows][stride]; a stride of 0 suits the base */
     size_t stride;
     double *to; /* [n_rows][pitch] */
     size_t pitch;
     double divisor;
 } tf_addition;
-
-/* leaves[row], by way of a load that serves two rows: loads are what limits the additions. */
-TF_INLINE size_t tf_leaf_of(const uint32_t *leaves, int row)
-{
-#if defined(__LP64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    uint64_t pair;
-    __builtin_memcpy(&pair, leaves + row / 2 * 2, sizeof pair);
-    return row % 2 ? pair >> 32 : (uint32_t)pair;
-#else
-    return leaves[row];
-#endif
-}
 
 /* Add `n` parts of `type` for each row, from `column` on. `n` is a constant. Several rows go at a
  * time: enough sums to hide the latency of an addition, and few enough for 16 registers. */
@@ -37,15 +34,25 @@ TF_INLINE size_t tf_leaf_of(const uint32_t *leaves, int row)
         typedef stored wide;                                                                       \
         typedef type part;                                                                         \
         const int rows = n == 1 ? 8 : n < 4 ? 4 : 2, n_sums = n * rows;                            \
-        values += column;                                                                          \
+        const size_t pitch = a.leaves.pitch, end = a.leaves.n_trees * pitch;                       \
+        values += a.leaves.first_value + column;                                                   \
         for (size_t r = 0; r < a.n_rows; r += (size_t)rows) {                                      \
-            const uint32_t *leaf = a.leaves + r;                                                   \
             part sum[2 * TF_MOST_PARTS];                                                           \
             TF_UNROLL for (int i = 0; i < n_sums; i++)                                             \
                 sum[i] = ((const wide *)(a.from + (r + i / n) * a.stride + column))[i % n];        \
-            for (size_t t = 0; t < a.n_trees; t++, leaf += a.leaf_pitch)                           \
-                TF_UNROLL for (int i = 0; i < n_sums; i++)                                         \
-                    sum[i] += ((const part *)(values + tf_leaf_of(leaf, i / n)))[i % n];           \
+            if (n < 3 && a.leaves.narrow)                                                          \
+                for (size_t at = tf_place(r); at < end; at += pitch)                               \
+                    TF_UNROLL for (int i = 0; i < n_sums; i++) {                                   \
+                        const uint16_t *four = a.leaves.narrow + at + tf_place(i / n / 4 * 4);     \
+                        const size_t leaf = tf_opaque(tf_of_four(tf_load_four(four), i / n % 4));  \
+                        sum[i] += ((const part *)(values + leaf))[i % n];                          \
+                    }                                                                              \
+            else                                                                                   \
+                for (size_t at = r; at < end; at += pitch)                                         \
+                    TF_UNROLL for (int i = 0; i < n_sums; i++) {                                   \
+                        const size_t leaf = tf_of_pair(a.leaves.wide + at, i / n);                 \
+                        sum[i] += ((const part *)(values + leaf))[i % n];                          \
+                    }                                                                              \
             if (a.divisor != 1)                                                                    \
                 TF_UNROLL for (int i = 0; i < n_sums; i++) sum[i] /= (value)a.divisor;             \
             TF_UNROLL for (int i = 0; i < n_sums; i++)                                             \
@@ -62,7 +69,8 @@ TF_DEFINE_ADD(tf_add_quads, double, TF_DOUBLES(TF_QUAD), TF_DOUBLES(TF_QUAD))
 TF_DEFINE_ADD(tf_add_vectors, double, TF_DOUBLES(TF_WIDEST), TF_DOUBLES(TF_WIDEST))
 
 /* The columns are rounded up to whole vectors, which may spill into the next row of `to`. So the
- * last columns go first, and the spill is overwritten. */
+ * last columns go first, and the spill is overwritten. Narrow leaves are so few that a cache line
+ * of each stays in the nearest cache; the others are best fetched whole. */
 static inline void tf_add_leaves(const tf_addition addition, const void *values, size_t n_values,
                                  size_t single)
 {
@@ -73,7 +81,9 @@ static inline void tf_add_leaves(const tf_addition addition, const void *values,
     else if (n_values <= TF_QUAD) tf_add_quads(addition, values, 0, 1);
     else
         for (size_t left = (n_values + TF_WIDEST - 1) / TF_WIDEST; left;) {
-            const size_t parts = left <= TF_MOST_PARTS ? left : 4;
+            const size_t parts = addition.leaves.narrow ? 2 - left % 2
+                                 : left <= TF_MOST_PARTS ? left
+                                                         : 4;
             left -= parts;
 #define TF_CASE(n) case n: tf_add_vectors(addition, values, left * TF_WIDEST, n); break;
             switch (parts) {

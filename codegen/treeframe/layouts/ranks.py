@@ -1,4 +1,4 @@
-"""Each feature's search tree and tables of sets; kernels/tf_sliced.h explains them."""
+"""Each feature's search tree and tables of sets; kernels/tf_ranks.h explains them."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,13 @@ import numpy as np
 
 from treeframe import ctext
 
-SEARCH = ctext.record(
-    "tf_search",
-    [
-        (name, np.uint32)
-        for name in ("column", "bits", "levels", "fine_bits", "n_direct", "thresholds", "bitmaps")
-    ],
+SEARCH = ctext.words(
+    "tf_search", "column bits levels n_counted fine_bits n_direct digits thresholds bitmaps"
 )
 SIGN = 1 << 31
 MAX_THRESHOLDS = 2**15 - 1  # of one search; a feature with more gets several
-PERMUTE_ENTRIES = 32  # the most that a permute reads, however small the search
-LOOKUP_LEVELS = {16: 4, 32: 6, 64: 9}  # by vector bytes: at most TF_LOOKUP_BITS + 1
+MOST_LEVELS = 8  # as in the kernel
+MOST_COUNTED_LEVELS = {True: 3, False: 4}  # by whether the CPU can look up bytes
 
 
 def starts(sizes: np.ndarray) -> np.ndarray:
@@ -33,37 +29,71 @@ class Sets(NamedTuple):
     coarse: np.ndarray
 
 
-def _search_entries(rank: np.ndarray, bits: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Where in its search tree the rank-th threshold stands, counting from 1."""
-    number = rank + (1 << bits)
-    zeros = np.frexp(rank & -rank)[1] - 1  # it is this many binary levels above the bottom
-    return np.where(zeros < bits - levels, (number >> (zeros // 4 * 4)) - 1, number >> (zeros + 1))
+def _digit_tables(ascending: np.ndarray, levels: int) -> np.ndarray:
+    """[search, byte] for the first levels of a binary search, from [search, 2^bits] thresholds."""
+    tables = []
+    for level in range(levels):
+        step = ascending.shape[1] >> level
+        middles = np.tile(ascending[:, step // 2 - 1 :: step], max(1, 16 >> level)) ^ 0x808080
+        sixteens = middles.reshape(len(ascending), 1, -1, 16)
+        sixteens[:, :, 1:] ^= sixteens[:, :, :-1].copy()
+        tables.append((sixteens >> 8 * np.arange(4)[:, None, None]).astype(np.int8))
+    return np.hstack([table.reshape(len(ascending), -1) for table in tables])
+
+
+def _search_tables(
+    searches: np.ndarray, search: np.ndarray, index: np.ndarray, keys: np.ndarray, looks_up: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The thresholds and digits, given each key's search and index there. Fills in `searches`."""
+    most_counted = MOST_COUNTED_LEVELS[looks_up]
+    most_levels = MOST_LEVELS if looks_up else most_counted
+    tables: dict[str, list[np.ndarray]] = {
+        "thresholds": [np.empty(0, np.uint32)],
+        "digits": [np.empty(0, np.int8)],
+    }
+    for bits in np.unique(searches["bits"]).tolist():
+        alike = searches["bits"] == bits
+        ascending = np.full((alike.sum(), 1 << bits), SIGN - 1, np.uint32)
+        own = alike[search]
+        ascending[(np.cumsum(alike) - 1)[search[own]], index[own]] = keys[own] ^ SIGN
+        # Beyond the most, the last level or two would cost more than a further step.
+        levels = bits if bits <= most_levels else most_levels - 1 - (bits + 1) % 2
+        searches["levels"][alike] = levels
+        steps = [1 << bits - done for done in range(levels, bits + 1, 2)]
+        first, *further = (ascending[:, step - 1 :: step] for step in steps)
+        parts = {"thresholds": further}
+        if levels <= most_counted:
+            searches["n_counted"][alike] = np.bincount(search)[alike] // steps[0]
+            parts["thresholds"].insert(0, np.pad(first, ((0, 0), (0, 16 - (1 << levels)))))
+        else:
+            parts["digits"] = [_digit_tables(ascending, levels)]
+        for name, part in parts.items():
+            table = np.hstack(part) if part else ascending[:, :0]
+            before = sum(map(len, tables[name]))
+            searches[name][alike] = before + table.shape[1] * np.arange(len(table))
+            tables[name].append(table.ravel())
+    return np.concatenate(tables["thresholds"]), np.concatenate(tables["digits"])
 
 
 def rank_thresholds(
-    feature: np.ndarray, keys: np.ndarray, direct: bool, vector_bytes: int
-) -> tuple[np.ndarray, np.ndarray, Sets]:
-    """For pairs that are distinct and in order: the searches, their features, and the sets."""
-    most_levels = LOOKUP_LEVELS[vector_bytes]
+    feature: np.ndarray, keys: np.ndarray, direct: bool, looks_up: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Sets]:
+    """For pairs that are distinct and in order: the searches, their features, digits and sets."""
     index = (np.arange(len(keys)) - np.searchsorted(feature, feature)) % MAX_THRESHOLDS
     search, rank = np.cumsum(index == 0) - 1, index + 1
     bits = np.frexp(np.bincount(search))[1].astype(np.int64)
-    levels = np.where(bits > most_levels, most_levels - (most_levels - bits) % 4, bits)
-    entries = np.where(bits > levels, 2 << bits, np.maximum(1 << bits, 16))
     fine_bits = bits // 2 * (bits > 3)  # without them, the coarse sets are direct ones
-    n_direct = np.bincount(search) * (fine_bits > 0) * direct
+    n_direct = (np.bincount(search) // 4 + 1) * 4 * (fine_bits > 0) * direct
     sets = 1 + (1 << fine_bits) + (1 << bits - fine_bits) + 1 + n_direct
 
     searches = np.zeros(len(bits), SEARCH)
-    searches["bits"], searches["levels"] = bits, levels
-    searches["fine_bits"], searches["n_direct"] = fine_bits, n_direct
-    searches["thresholds"], searches["bitmaps"] = starts(entries), starts(sets)
-    thresholds = np.full(entries.sum() + PERMUTE_ENTRIES, SIGN - 1, np.uint32)
-    entry = searches["thresholds"][search] + _search_entries(rank, bits[search], levels[search])
-    thresholds[entry] = keys ^ SIGN
+    searches["bits"], searches["fine_bits"] = bits, fine_bits
+    searches["n_direct"], searches["bitmaps"] = n_direct, starts(sets)
+    thresholds, digits = _search_tables(searches, search, index, keys, looks_up)
 
     missing, n_fine = starts(sets)[search], 1 << fine_bits[search]
     fine, coarse = missing + 1 + rank % n_fine, missing + 1 + n_fine + rank // n_fine
     if direct:
-        fine = np.where(n_fine > 1, (np.cumsum(sets) - n_direct)[search] + index, coarse)
-    return searches, feature[index == 0], Sets(thresholds, int(sets.sum()), missing, fine, coarse)
+        fine = np.where(n_fine > 1, (np.cumsum(sets) - n_direct)[search] + rank, coarse)
+    places = Sets(thresholds, int(sets.sum()), missing, fine, coarse)
+    return searches, feature[index == 0], digits, places

@@ -7,8 +7,8 @@ import numpy as np
 from treeframe import paths
 from treeframe.forest import Forest
 
-MAX_SPLITS = 8000  # of one top: its sets are addressed with 16 bits
-SPLIT_ACCESSES, TWIG_ACCESSES = 4, 2  # to memory, besides those of their tests
+MAX_SPLITS = 4095  # of one top: the kernel numbers its exits with 12 bits
+SPLIT_ACCESSES, TWIG_ACCESSES = 2.7, 2.5  # to memory, besides those of their tests
 HANDOVER_STEPS = 0.75  # passing a row from a top to a walk costs about this many steps
 
 
@@ -16,16 +16,14 @@ HANDOVER_STEPS = 0.75  # passing a row from a top to a walk costs about this man
 class Tops:
     """Each tree's sliced splits, and the exits below them, numbered from left to right."""
 
-    splits: np.ndarray  # nodes: tree by tree, level by level
+    splits: np.ndarray  # nodes
     exit: np.ndarray  # per split, its first exit to the right
     low: np.ndarray  # per split, its first exit
-    high: np.ndarray  # per split, one past its last exit
     twigs: np.ndarray  # nodes, [twig, 3]: an exit and its two children, of which one may be a leaf
     twig_exit: np.ndarray
     ends: np.ndarray  # nodes: one for each exit, or four in a tree with twigs
     n_splits: np.ndarray  # per tree
     n_twigs: np.ndarray
-    whole: np.ndarray  # per tree, whether all its ends are leaves
     steps: np.ndarray  # per tree, those that most rows take after their end
 
 
@@ -104,7 +102,6 @@ def choose_tops(
 
     nodes = np.concatenate(levels)
     splits, exits = nodes[chosen[nodes]], nodes[~chosen[nodes]]
-    splits = splits[np.argsort(tree[splits], kind="stable")]
     exits = exits[np.lexsort((low[exits], tree[exits]))]
     twig = is_twig[exits]
     n_twigs = np.bincount(tree[exits[twig]], minlength=forest.n_trees)
@@ -115,12 +112,10 @@ def choose_tops(
         splits=splits,
         exit=low[forest.right[splits]],
         low=low[splits],
-        high=low[splits] + width[splits],
         twigs=np.column_stack([exits, children])[twig],
         twig_exit=low[exits[twig]],
         ends=ends,
         n_splits=width[forest.roots] - 1,
         n_twigs=n_twigs,
-        whole=np.bincount(tree[ends], forest.left[ends] >= 0) == 0,
         steps=_steps_below(forest, probability, np.unique(ends)),
     )
