@@ -19,6 +19,7 @@ from treeframe.trees import FLOATS, Trees, optional, require
 LINKS = ("identity", "logistic", "softmax", "exp", "signed-square", "step")
 LABEL_RULES = ("greatest output", "greatest sum", "sum not negative")
 LIBRARIES = ("scikit-learn", "xgboost", "lightgbm")
+_PER_NODE = ("feature", "threshold", "missing_left", "visits")
 MAX_VALUES = 65_536  # scoring a row keeps them on the stack
 
 
@@ -162,29 +163,44 @@ class Forest(Trees):
     def with_trees(self, trees: np.ndarray) -> "Forest":
         """Only these distinct trees, in this order."""
         sizes = np.diff(self.roots, append=self.n_nodes)[trees]
-        roots = np.cumsum(sizes, dtype=np.int32) - sizes.astype(np.int32)
-        shift = np.repeat(roots - self.roots[trees], sizes)
-        old = np.arange(len(shift)) - shift
-        new = np.full(self.n_nodes, -1, np.int32)
-        new[old] = np.arange(len(old))
-        is_leaf, further = self.is_leaf[old], new[self.further_nodes] >= 0
-        leaves = self.leaf_of_node[old[is_leaf]]
-        same: dict[str, Any] = {
-            name: getattr(self, name)[old]
-            for name in ("feature", "threshold", "missing_left", "visits")
-        }
+        shift = np.repeat(np.cumsum(sizes) - sizes - self.roots[trees], sizes)
+        return self.with_nodes(np.arange(len(shift)) - shift)
+
+    def with_nodes(self, nodes: np.ndarray, values: np.ndarray | None = None) -> "Forest":
+        """Only these nodes, in this order. A split whose children are left out becomes a leaf, for
+        which there must be `values`, with a row for every old node."""
+        new = np.full(self.n_nodes + 1, -1, np.int32)  # and -1 stays -1
+        new[nodes] = np.arange(len(nodes))
+        left, right = new[self.left[nodes]], new[self.right[nodes]]
+        trees = np.flatnonzero(new[self.roots] >= 0)
+        trees = trees[np.argsort(new[self.roots[trees]])]
+        further = new[self.left[self.further_nodes]] >= 0
+        leaves = self.leaf_of_node[nodes[left < 0]]
+        same: dict[str, Any] = {name: getattr(self, name)[nodes] for name in _PER_NODE}
         return replace(
             self,
             **same,
-            roots=roots,
-            left=np.where(is_leaf, -1, self.left[old] + shift),
-            right=np.where(is_leaf, -1, self.right[old] + shift),
+            roots=new[self.roots[trees]],
+            left=left,
+            right=right,
             further_nodes=new[self.further_nodes[further]],
             further_thresholds=self.further_thresholds[further],
-            values=self.values[leaves],
+            values=self.values[leaves] if values is None else values[nodes[left < 0]],
             leaf_ids=self.leaf_ids[leaves] if len(self.leaf_ids) else self.leaf_ids,
             sum_of_tree=self.sum_of_tree[trees] if len(self.sum_of_tree) else self.sum_of_tree,
         )
+
+    def joined(self, *others: "Forest") -> "Forest":
+        """With the trees of the others, which read the same features, after its own."""
+        parts = (self, *others)
+        starts = np.cumsum([0, *(part.n_nodes for part in parts[:-1])], dtype=np.int32)
+        arrays: dict[str, Any] = {}
+        for name in self.ARRAY_TYPES.keys() - {"base"}:
+            each = [getattr(part, name) for part in parts]
+            if name in ("roots", "left", "right", "further_nodes"):
+                each = [own + start * (own >= 0) for own, start in zip(each, starts, strict=True)]
+            arrays[name] = np.concatenate(each)
+        return replace(self, lone_tree=False, **arrays)
 
     def with_link(self, link: str) -> "Forest":
         """A regressor with the same sums. With "identity", it gives them as they are."""

@@ -28,7 +28,6 @@ from treeframe import Forest
 MIN_ROWS = 20
 LEAF_PENALTY = 5.0  # added to a boosted leaf's curvature, so that few rows take a short step
 MAX_CONDITIONS_DISTANCE = 0.15  # between two distributions, as Kolmogorov and Smirnov measure it
-_PER_NODE = ("feature", "threshold", "missing_left", "visits", "values")
 _CLASSES = {
     ("random", True): ensemble.RandomForestClassifier,
     ("random", False): ensemble.RandomForestRegressor,
@@ -53,18 +52,6 @@ def unfitted(
         random_state=seed % 2**32,
         n_jobs=jobs or -1,
     )
-
-
-def joined(parts: list[Forest]) -> Forest:
-    """The trees of all parts, which read the same features, with the first one's base and link."""
-    starts = np.cumsum([0, *(part.n_nodes for part in parts[:-1])], dtype=np.int32)
-    arrays: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in _PER_NODE}
-    for name in ("roots", "left", "right"):
-        nodes = (getattr(part, name) for part in parts)
-        arrays[name] = np.concatenate(
-            [np.where(own < 0, own, own + start) for own, start in zip(nodes, starts, strict=True)]
-        )
-    return replace(parts[0], lone_tree=False, **arrays)
 
 
 def _usual(inputs: tuple[str, ...], *samples: Sample) -> tuple[str, ...]:
@@ -201,4 +188,4 @@ def fit_energy(
         log_energy = log_energy - treeframe.compile(trend[0]).predict(X)
     rows = _against_the_spectrum(log_energy)
     grown = _fit_regressor(X[rows], log_energy[rows], settings, seed, jobs).forest
-    return {"energy": Estimator(joined([grown, *trend]), settings.inputs)}
+    return {"energy": Estimator(grown.joined(*trend), settings.inputs)}

@@ -8,7 +8,6 @@ import numpy as np
 
 from fact_filter.model import archive
 from fact_filter.refinement import refine
-from fact_filter.training.forests import joined
 from fact_filter.tuning.compiler.meters import Here, UsualBuild
 from fact_filter.tuning.growing import grow
 from fact_filter.tuning.objective import Cost, Objective
@@ -64,7 +63,7 @@ def judge(
     """The cost is that of the forest as it will be with all its `trees`."""
     ranking = rows.ranking(forest)
     # Time is far from proportional to few trees, so copies stand in for those still to come.
-    whole = joined([forest] * round(trees / forest.n_trees))
+    whole = Forest.joined(*[forest] * round(trees / forest.n_trees))
     cost = cost_of(whole, rows.typical(TIMED_ROWS), clock).scaled(trees / whole.n_trees)
     load = cost.load(limit)
     message = (

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fact_filter.training.forests import grow_classifier, joined
+from fact_filter.training.forests import grow_classifier
 from fact_filter.training.settings import BOOSTED, ForestSettings
 from treeframe import Forest
 
@@ -25,4 +25,4 @@ def grow(
     have = grown.n_trees if grown else 0
     own_seed = int(np.random.SeedSequence([seed, have]).generate_state(1)[0])
     more = grow_classifier(X, y, replace(settings, trees=settings.trees - have), own_seed, threads)
-    return joined([grown, more]) if grown else more
+    return grown.joined(more) if grown else more

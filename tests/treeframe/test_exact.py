@@ -22,6 +22,7 @@ from tests.treeframe.oracle import (
 )
 from treeframe import Options
 from treeframe.layouts.plan import make_plan
+from treeframe.pruning import shortfalls
 from treeframe.targets import GENERATED_LAYOUTS
 
 KINDS = [
@@ -130,7 +131,7 @@ def test_every_number_of_values_in_a_leaf(layout):
         assert_identical(compiled.predict(X), sum(values[leaves.T]) / forest.n_trees)
 
 
-@pytest.mark.parametrize("n_thresholds", [15, 16, 63, 64, 511, 512, 1500, 9000, 34_000])
+@pytest.mark.parametrize("n_thresholds", [7, 8, 16, 63, 64, 255, 256, 512, 1500, 9000, 34_000])
 def test_every_depth_of_threshold_search(n_thresholds):
     """Five trees share out the thresholds of one feature; the last case needs two searches."""
     forest = ensemble.ExtraTreesRegressor(5).fit([[0], [1]], [0, 1])
@@ -149,9 +150,46 @@ def test_features_with_few_thresholds_are_probed(n_features):
     for layout in TABLE_LAYOUTS[2:]:
         forest = treeframe.Forest.from_estimator(estimator)
         blocks = make_plan(forest, Options(layout), treeframe.targets.host()).blocks
-        assert blocks.n_windows and blocks.direct and len(blocks.twigs)
+        assert blocks.n_windows and blocks.direct and blocks.tops["n_twigs"].any()
         for rows in (X, X[:333], X[:5]):
             assert_same_answers(treeframe.compile(estimator, layout), estimator, rows)
+
+
+@pytest.mark.parametrize("layout", TABLE_LAYOUTS[2:])
+@pytest.mark.parametrize(("n_features", "n_trees"), [(300, 10), (20_000, 1000)])
+def test_wide_rows(layout, n_features, n_trees):
+    """The first are only probed. The second would need more sets than 16 bits can number."""
+    rng = np.random.default_rng(0)
+    grown = ensemble.ExtraTreesRegressor(1, max_depth=5).fit(np.arange(999.0)[:, None], range(999))
+    forest = treeframe.Forest.from_estimator(grown)
+    forest = forest.joined(*[forest] * (n_trees - 1))
+    forest = replace(
+        forest,
+        n_features=n_features,
+        feature=rng.integers(n_features, size=forest.n_nodes, dtype=np.int32),
+        threshold=rng.random(forest.n_nodes, np.float32) - np.float32(n_trees > 10),
+    )
+    blocks = make_plan(forest, Options(layout), treeframe.targets.host()).blocks
+    if n_trees > 10:
+        assert len(blocks.forks)
+    elif layout != "sliced-sse2":
+        assert blocks.n_probes > blocks.n_windows and not blocks.n_quads
+    X = rng.random((70, n_features), np.float32) - (n_trees > 10)
+    for rows in (X, np.where(X % 0.1 < 0.01, np.nan, X)):
+        expected = treeframe.compile(forest, "lockstep").predict(rows)
+        assert_identical(treeframe.compile(forest, layout).predict(rows), expected)
+
+
+def test_pruned_trees_never_overstate_a_shortfall():
+    estimator, X = small_forest(n_estimators=10, max_depth=9, n_rows=1000, missing=0.1)
+    forest = treeframe.Forest.from_estimator(estimator)
+    values, leaves = forest.values[:, 0], forest.leaf_numbers(estimator.apply(X))
+    pruned, of_leaf = shortfalls(forest, values, enough=0.25, price=0.02)
+    said = pruned.values[pruned.leaf_numbers(treeframe.compile(pruned, "lockstep").apply(X)), 0]
+    true = np.maximum.reduceat(values, forest.first_leaves) - values[leaves]
+    assert_identical(said, of_leaf[leaves])
+    assert (said <= true).all() and said.sum() > true.sum() / 3
+    assert pruned.n_nodes < forest.n_nodes / 2
 
 
 @pytest.mark.parametrize("link", ["identity", "logistic"])
