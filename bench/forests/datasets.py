@@ -70,6 +70,12 @@ def digits() -> Labelled:
     return load_digits(return_X_y=True)
 
 
+def cancer() -> Labelled:
+    from sklearn.datasets import load_breast_cancer
+
+    return load_breast_cancer(return_X_y=True)
+
+
 def mnist() -> Labelled:
     def content(name: str, header_bytes: int) -> np.ndarray:
         packed = (REFERENCE_DATA / "bench" / f"mnist-t10k-{name}-ubyte.gz").read_bytes()
@@ -92,6 +98,16 @@ def fact() -> Labelled:
     return _gammas_and_protons(tables, FACT_COLUMNS.split())
 
 
+def energy() -> Labelled:
+    """The logarithm of the true energy of the gamma rays in `fact`."""
+    from fact_data.tables import read_table
+
+    table = read_table(REFERENCE_DATA / "dl2" / "gamma.hdf5")
+    features = np.column_stack([table[name] for name in FACT_COLUMNS.split()])
+    finite = np.isfinite(features).all(axis=1)
+    return features[finite], np.log10(table["corsika_event_header_total_energy"][finite])
+
+
 def simulation() -> Labelled:
     from fact_filter.chain import FEATURES
     from fact_filter.simulation import simulate_table
@@ -109,7 +125,10 @@ def friedman() -> Labelled:
 
 LOADERS: dict[str, Callable[[], Labelled]] = {
     loader.__name__: loader
-    for loader in (magic, adult, letter, wine, mnist, simulation, fact, friedman, census, digits)
+    for loader in (
+        *(magic, adult, letter, wine, mnist, digits, cancer, census),
+        *(simulation, fact, energy, friedman),
+    )
 }
 
 

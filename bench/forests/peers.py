@@ -1,6 +1,6 @@
 """Time treeframe beside other forest runtimes: python -m bench.forests.peers [--quick]
 
-The first run builds the peers' libraries, which takes some twenty minutes; they are kept.
+The first run builds the peers' libraries, which takes about an hour; they are kept.
 TREEFRAME_ISA=avx2 holds treeframe to AVX2.
 """
 
@@ -14,10 +14,11 @@ from matplotlib.figure import Figure
 import treeframe
 from bench.forests import output
 from bench.forests.datasets import Case, dataset, fitted
-from bench.forests.runtimes import PEERS, Predictor, Unavailable, scores
+from bench.forests.runtimes import PEERS, Predictor, Unavailable, is_prepared, scores
 from bench.forests.timing import batch_ns, call_ns, geometric_mean
 
-GRID_DATA = ("magic", "adult", "letter", "wine", "mnist", "fact", "friedman", "digits")
+TUNED_DATA = ("magic", "adult", "letter", "wine", "mnist", "fact", "friedman", "digits")
+GRID_DATA = (*TUNED_DATA, "cancer", "energy")  # the kernels were never tuned on the last two
 GRID_SHAPES = ((25, 5), (25, 10), (25, 20), (100, 15))
 BOOSTED_DATA = {"magic": 1, "adult": 1, "census": 1, "wine": 6, "fact": 1, "friedman": 1}
 BOOSTED_SHAPES = (("xgboost", 300, 6), ("lightgbm", 500, 5), ("lightgbm", 200, 8))
@@ -107,15 +108,21 @@ def plot(rows: list[Row]) -> Figure:
     return figure
 
 
+def _group(case: Case) -> str:
+    if case.boosted:
+        return case.kind
+    return "forests" if case.data in TUNED_DATA else "forests, not tuned on"
+
+
 def report(results: dict[Case, tuple[Row, Row, Row]], folder: Path) -> None:
     tables = dict(zip(TITLES, map(list, zip(*results.values(), strict=True)), strict=True))
     summary = [
-        {"table": title, "of": key, "boosted": boosted, "mean": geometric_mean(r), "least": min(r)}
+        {"table": title, "of": key, "models": group, "mean": geometric_mean(r), "least": min(r)}
         for title, rows in tables.items()
         for key in rows[0]
-        for boosted in (False, True)
+        for group in dict.fromkeys(map(_group, results))
         if key.startswith("ratio")
-        and (r := [row[key] for c, row in zip(results, rows, strict=True) if c.boosted == boosted])
+        and (r := [row[key] for c, row in zip(results, rows, strict=True) if _group(c) == group])
     ]
     output.write(folder, "forest-peers", tables | {"Ratios": summary}, plot(tables[TITLES[0]]))
 
@@ -123,13 +130,15 @@ def report(results: dict[Case, tuple[Row, Row, Row]], folder: Path) -> None:
 def main() -> None:
     parser = output.parser(__doc__)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--prepared", action="store_true", help="build and convert nothing more")
     given = parser.parse_args()
     peers = list(dict.fromkeys([*given.peers, "own library"]))
     cases = [case for case in CASES if not given.data or case.data in given.data]
     results = {}
     for case in cases[:2] if given.quick else cases:
         print(*case, file=sys.stderr)
-        results[case] = measure(case, peers)
+        ready = [peer for peer in peers if is_prepared(peer, case) or not given.prepared]
+        results[case] = measure(case, ready)
     report(results, given.out)
 
 

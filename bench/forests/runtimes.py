@@ -22,9 +22,9 @@ from bench.forests.datasets import CACHE, Case, dataset, fitted
 
 Predictor = Callable[[np.ndarray], Any]
 
-# tl2cgen needs minutes for a large forest. emlearn is often the fastest peer, so it gets them.
-BUILD_LIMIT_S = {"emlearn": 120, "tl2cgen": 30, "lleaves": 60}
-MAX_NODES = 40_000  # for the other two; not worth trying: half as many can exceed their limits
+# tl2cgen needs minutes for a large forest. The other two are often the fastest, so they get them.
+BUILD_LIMIT_S = {"emlearn": 240, "tl2cgen": 30, "lleaves": 600}
+MAX_NODES = 20_000  # for tl2cgen, which would exceed its limit
 
 # emlearn's own Python call pipes text through a process; this loop shows its C at its best.
 EMLEARN_LOOP = """
@@ -85,6 +85,13 @@ def _library_path(peer: str, case: Case) -> Path:
     return CACHE / f"{peer}-{'-'.join(map(str, case))}.so"
 
 
+def is_prepared(peer: str, case: Case) -> bool:
+    """Whether it runs at once: its build or conversion is kept, or it needs none."""
+    path = _library_path(peer.lower(), case)
+    kept = [path, path.with_suffix(".onnx"), path.with_suffix("")]
+    return peer in ("oneDAL", "own library") or any(each.exists() for each in kept)
+
+
 def _supervise(child: subprocess.Popen[bytes], limit_s: float, gave_up: Path) -> None:
     """Stop a build that has used up its CPU time; a busy machine does not count against it."""
     import psutil
@@ -104,7 +111,7 @@ def built(peer: str, case: Case) -> Path:
     library, limit_s = _library_path(peer, case), BUILD_LIMIT_S[peer]
     gave_up = library.with_suffix(f".over-{limit_s}s")
     if not library.exists() and not gave_up.exists():
-        if peer != "emlearn" and treeframe.Forest.from_estimator(fitted(case)).n_nodes > MAX_NODES:
+        if peer == "tl2cgen" and treeframe.Forest.from_estimator(fitted(case)).n_nodes > MAX_NODES:
             raise Unavailable("not tried")
         command = [sys.executable, "-m", __name__, peer, *map(str, case)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
