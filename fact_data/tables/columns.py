@@ -31,9 +31,21 @@ def text_column(words: Sequence[str] | np.ndarray) -> np.ndarray:
     return column if widest > _WIDEST_FIXED_TEXT else column.astype(str)
 
 
+def extended(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """With these rows at its end. The array must own its memory, and have no views: the system
+    then moves its pages, so that it never needs room for two copies."""
+    array, start = array.astype(np.result_type(array, rows), copy=False), len(array)
+    array.resize((start + len(rows), *array.shape[1:]), refcheck=False)
+    array[start:] = rows
+    return array
+
+
 def concatenate(tables: Iterable[Table]) -> Table:
-    """The rows of tables with the same columns, one after another."""
-    first, *others = tables
-    if not others:
-        return first
-    return {name: np.concatenate([first[name], *(rest[name] for rest in others)]) for name in first}
+    """The rows of tables with the same columns, one after another. It holds one at a time."""
+    joined = next(rest := iter(tables))
+    for index, table in enumerate(rest):
+        joined = {
+            name: extended(column if index else column.copy(), table[name])
+            for name, column in joined.items()
+        }
+    return joined

@@ -104,13 +104,14 @@ def read_table_with_attributes(
         too_large = DataError(f"the table is over the limit of {limit}")
         if (reader.length or 0) > most_rows:
             raise too_large
-        chunks, rows = [], 0
-        for chunk in reader.chunks(stored, most_rows):
-            chunks.append(chunk)
-            rows += length(chunk)
-            if rows > most_rows:
-                raise too_large
-        table = names.convert(concatenate(chunks), wanted)
+
+        def chunks(rows: int = 0) -> Iterator[Table]:
+            for chunk in reader.chunks(stored, most_rows):
+                if (rows := rows + length(chunk)) > most_rows:
+                    raise too_large
+                yield chunk
+
+        table = names.convert(concatenate(chunks()), wanted)
         for name, values in table.items():
             if numeric and (values.dtype.kind not in "biuf" or values.ndim != 1):
                 raise DataError(f"column {name} must hold numbers, not {values[:1].tolist()!r:.60}")

@@ -97,4 +97,4 @@ def simulate_table(
     chunks = simulate_chunks(
         particle, events, seed, site, cleaning, jobs, progress, start=start, cluster=cluster
     )
-    return concatenate(list(chunks))
+    return concatenate(chunks)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fact_data.errors import DataError
 from fact_data.tables import Table, concatenate
+from fact_data.tables.columns import extended
 from fact_filter.chain import MEASURED
 from fact_filter.model import INPUTS, ROLES, CompiledModel
 from fact_filter.model._estimate import conclude, reads_soft_image
@@ -83,9 +84,9 @@ class Sample:
             for name in sample.table.keys() - table.keys():
                 table[name] = np.full(n_rows(table), np.nan, np.float32)
             more = sample.table | {"image": _numbered(sample.has_image, first=len(images))}
-            for name, column in table.items():
-                _append(column, more[name] if name in more else stack(more, [name])[:, 0])
-            _append(images, sample.inputs)
+            gap = np.full(n_rows(more), np.nan, np.float32)
+            table = {name: extended(column, more.get(name, gap)) for name, column in table.items()}
+            images = extended(images, sample.inputs)
             columns |= sample.columns
         return cls(table, images, columns, share)
 
@@ -192,13 +193,6 @@ class Sample:
 
 def _numbered(has_image: np.ndarray, first: int) -> np.ndarray:
     return np.where(has_image, first - 1 + has_image.cumsum(dtype=np.int32), _NO_IMAGE)
-
-
-def _append(array: np.ndarray, rows: np.ndarray) -> None:
-    """In place: the system moves a large array's pages, so it never takes twice its memory."""
-    start = len(array)
-    array.resize((start + len(rows), *array.shape[1:]), refcheck=False)
-    array[start:] = rows
 
 
 def _hash(rows: np.ndarray, salt: int) -> np.ndarray:
