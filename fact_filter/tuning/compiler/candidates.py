@@ -15,7 +15,7 @@ from treeframe.targets import GENERATED_LAYOUTS, Target
 FLAGS = (("-O2",), ("-O1",), ("-O3",), ("-Os",))
 TAUS = (3, 8, 25)
 INTERLEAVES = (2, 4, 8, 16, 32, 64, 128)
-BLOCK_TREES = (4, 16, 64)
+BLOCK_TREES = (4, 16, 32, 64)
 SLICE_ROWS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
