@@ -17,11 +17,11 @@ from fact_filter.analysis import clock
 from fact_filter.analysis.counting import COLUMNS, NOISE, Cuts, has_regions, take
 from fact_filter.analysis.repeats import Repeats
 from fact_filter.analysis.response import Response
-from fact_filter.analysis.summary_files import read_columns, read_facts
 from fact_filter.model import CompiledModel, Model, archive
 from fact_filter.model.regions import DIRECTION, SOURCE
 from fact_filter.receiver.features import read_scored
 from fact_filter.receiver.reading import read_info, read_response, summary_files
+from fact_filter.receiver.summary_files import read_columns, read_facts
 
 _READ = (*COLUMNS, "marks")  # which format 1 lacks
 _VARIANCE = "photoncharge_pedestal_variance"
@@ -61,7 +61,7 @@ class LeftOut:
 
 
 def _read(path: Path, compiled: CompiledModel | None, left_out: LeftOut) -> Table:
-    table = read_scored(path, compiled) if compiled else read_columns(path, _READ)
+    table = read_scored(path, compiled, _READ) if compiled else read_columns(path, _READ)
     is_format_1 = NOISE not in table
     if is_format_1 and (sky := read_columns(path, [_VARIANCE])):
         table[NOISE] = np.sqrt(np.abs(sky[_VARIANCE]))

@@ -21,6 +21,7 @@ from fact_filter.display.page import literal, new_figure
 
 PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 _TRACES = 5
+OF_SUMMARIES = ("noise_pe", "score", "source_position_x", "source_position_y")  # are drawn
 
 
 @dataclass(frozen=True)

@@ -73,8 +73,9 @@ def received(
             index = np.sort(index[first[np.isin(found, list(missing))]])
             missing -= set(found.tolist())
         elif by_size:
-            pixels = zip(table["charge_pe"], table["ring"], strict=True)
-            table = table | {"size": np.array([pe[ring == 0].sum() for pe, ring in pixels])}
+            pe, ring = (np.concatenate(list(table[name])) for name in ("charge_pe", "ring"))
+            image = np.repeat(np.arange(len(table["ring"])), table["n_pixels"])
+            table = table | {"size": np.bincount(image, pe * (ring == 0))}
             index = index[np.argsort(-table["size"][index])]
         # Copies, so that a row does not keep its whole file in memory.
         rows += [

@@ -1,7 +1,9 @@
 """Whether a table's features were made with a model's cleaning."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,11 @@ def stated_cleaning(path: Path) -> Cleaning | None:
         if len(stated) > 1:
             raise DataError(f"{path} mixes runs of different cleanings; name the runs of one")
         return stated.pop() if stated else None
-    attributes = {"dark_noise_pe": 0, **table_attributes(path)}  # version 1 had fixed levels
+    return cleaning_in(path, table_attributes(path))
+
+
+def cleaning_in(path: Path, attributes: Mapping[str, Any]) -> Cleaning | None:
+    attributes = {"dark_noise_pe": 0, **attributes}  # version 1 had fixed levels
     levels = [attributes.get(field.name) for field in fields(Cleaning)]
     if any(level is None for level in levels):
         return None

@@ -9,17 +9,18 @@ import numpy as np
 from fact_data import Calibration, DataError
 from fact_data.camera import N_PIXELS
 from fact_data.streams import blaming
-from fact_data.tables import Table, TableWriter, read_table, table_columns
+from fact_data.tables import Table, TableWriter, read_table
 from fact_filter.chain import FEATURES, MEASURED, Cleaning, _chain, derive
 from fact_filter.chain.chain import FIXED_CLEANING, thread
 from fact_filter.model import CompiledModel
-from fact_filter.model.inputs import select
+from fact_filter.model.inputs import ZENITH, select
 from fact_filter.model.marks import NO_SHOWER
 from fact_filter.model.predict import estimate
 from fact_filter.model.regions import ESTIMATES
-from fact_filter.model.tables import check_cleaning, is_same_cleaning, stated_cleaning
+from fact_filter.model.tables import check_cleaning, cleaning_in, is_same_cleaning, stated_cleaning
 from fact_filter.receiver.images import matching, read_image_file, sequence_of_images
 from fact_filter.receiver.reading import MAX_FILE_ROWS, summary_files
+from fact_filter.receiver.summary_files import read_columns, read_facts, read_names
 from fact_filter.uplink.items import INVALID
 from treeframe.cpu import instruction_sets
 
@@ -98,15 +99,14 @@ def read_features(
     What the filter measured is exact, so it stands if it will do, unless `from_images` is set.
     Of `columns`, those are given that can be had.
     """
-    present, recorded = table_columns(path), stated_cleaning(path)
+    present, recorded = read_names(path), cleaning_in(path, read_facts(path))
     images = sorted(path.parent.glob("images-*.h5"))
     differs = bool(cleaning and recorded and not is_same_cleaning(cleaning, recorded))
     lacks = any(name not in present and name in (columns or MEASURED) for name in _OF_THE_IMAGE)
     if not ((differs or lacks or from_images) and "noise_pe" in present):  # version 1 had no images
-        if cleaning:
+        if differs and cleaning:
             check_cleaning(path, cleaning)
-        names = [name for name in present if columns is None or name in columns]
-        return read_table(path, names, max_rows=MAX_FILE_ROWS)
+        return read_columns(path, columns) if columns else read_table(path, max_rows=MAX_FILE_ROWS)
 
     measure: Measure = _as_cleaned
     if differs and cleaning and recorded:
@@ -157,9 +157,10 @@ def write_received(
     return images
 
 
-def read_scored(path: Path, compiled: CompiledModel) -> Table:
-    """A file's rows, with this model's score, direction and energy."""
-    table = read_features(path, compiled.model.cleaning)
+def read_scored(path: Path, compiled: CompiledModel, columns: Collection[str]) -> Table:
+    """At least these columns of a file, with this model's score, direction and energy."""
+    wanted = {*columns, *MEASURED, ZENITH, "trigger_type", "verdict", "marks"}
+    table = read_features(path, compiled.model.cleaning, wanted)
     unknown = dict.fromkeys(ESTIMATES, np.full(len(table["score"]), np.nan, np.float32))
     with blaming(path):
         return table | unknown | estimate(compiled, table)

@@ -12,10 +12,11 @@ import numpy as np
 from fact_data import DataError
 from fact_data.camera import N_PIXELS
 from fact_data.streams import blaming
-from fact_data.tables import Table, read_table
+from fact_data.tables import Table
 from fact_data.tables.hdf5_reader import VERSION_KEY, explaining_damage
 from fact_filter.chain._chain import PIXEL
 from fact_filter.receiver.reading import MAX_FILE_ROWS, gap, join_tables, stored_files
+from fact_filter.receiver.summary_files import read_rows
 from fact_filter.uplink._packing import IMAGE_COLUMNS, PIXEL_COLUMNS
 
 MAX_FILE_PIXELS = 2**26  # five times what the receiver puts in one file
@@ -84,7 +85,7 @@ def sequence_of_images(path: Path) -> np.ndarray:
 
 
 def _sequence_of_summaries(path: Path) -> np.ndarray:
-    return read_table(path, ["sequence"], numeric=True, max_rows=MAX_FILE_ROWS)["sequence"]
+    return read_rows(path, ["sequence"])["sequence"]
 
 
 @lru_cache(4096)  # a published file never changes
@@ -113,7 +114,7 @@ def _summaries_of(sequence: np.ndarray, run: Path, columns: Sequence[str] | None
     paths = sorted(run.glob("summaries-*.h5"))
     for path, here, there in matching(sequence, paths, _sequence_of_summaries):
         joined["has_summary"][here] = True
-        for name, values in read_table(path, columns, max_rows=MAX_FILE_ROWS).items():
+        for name, values in read_rows(path, columns).items():
             if name not in joined:
                 joined[name] = gap(values, len(sequence))
             joined[name][here] = values[there]

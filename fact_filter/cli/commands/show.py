@@ -68,7 +68,8 @@ def command(
     if is_received(file):
         if model or any(calibration):
             raise ValueError("received images are calibrated and cleaned already")
-        rows, simulated = picking.received(iter_images(file), event, count, brightest, skip)
+        files = iter_images(file, drawing.OF_SUMMARIES)
+        rows, simulated = picking.received(files, event, count, brightest, skip)
         views = [drawing.EventView.of_received(row) for row in rows]
     else:
         options = NightOptions(calibrations).options(calibration, seed)
