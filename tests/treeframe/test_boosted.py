@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import treeframe
 from tests.treeframe import boosters
 from tests.treeframe.boosters import MODELS, assert_as_its_library, fitted, lgbm_c, table, xgb_c
-from tests.treeframe.oracle import TABLE_LAYOUTS
+from tests.treeframe.oracle import TABLE_LAYOUTS, assert_accepts
 
 X, Y = table()
 TINY = float(np.float32(1e-35))
@@ -213,3 +213,15 @@ def test_what_is_not_supported_is_refused_by_name(model, cause):
         treeframe.compile(model)
     with pytest.raises(TypeError, match=cause):
         treeframe.compile(model.fit(np.nan_to_num(X), Y[2]))
+
+
+@pytest.mark.parametrize("name", ["xgboost, zero is missing", "lightgbm, zero is missing"])
+def test_joined_forests_accept_in_stages(name):
+    """Sets of categories and rows of float64 have to survive both joining and pruning."""
+    model, rows = fitted(name)
+    once = treeframe.Forest.from_estimator(model).with_link("identity")
+    compiled = treeframe.compile(once.joined(*[once] * 7), treeframe.LAYOUTS[-1])
+    assert_array_equal(compiled.apply(rows), np.tile(treeframe.compile(once).apply(rows), 8))
+    rows = np.tile(rows, (2048 // len(rows) + 1, 1))
+    assert_accepts(compiled, rows, compiled.predict(rows), None)
+    assert any(stages._engine_of.cache_info().currsize for stages in compiled._stages.values())

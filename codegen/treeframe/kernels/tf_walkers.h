@@ -63,9 +63,12 @@ TF_INLINE void tf_step_troop(tf_ground ground, const uint32_t *at, const uint32_
         const tf_words *own = forks[v];
         const tf_signed key = tf_gather(ground.keys, (const uint32_t *)(own + 1));
         tf_words right = (tf_words)(key > (tf_signed)own[0]);
-        for (int i = 0; ground.nan_right && i < TF_WORDS; i++)
-            if (key[i] == TF_KEY_OF_NAN)
-                right[i] = 0u - ground.nan_right[(at[v * TF_WORDS + i] - TF_SIGN) / 2];
+        if (ground.nan_right) {
+            tf_words nan_right = {0};
+            TF_UNROLL for (int i = 0; i < TF_WORDS; i++)
+                nan_right[i] = ground.nan_right[(at[v * TF_WORDS + i] - TF_SIGN) / 2];
+            right |= (tf_words)(key == TF_KEY_OF_NAN) & -nan_right;
+        }
         next[v] = tf_choose(right, own[2], own[3]);
     }
 }
