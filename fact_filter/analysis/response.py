@@ -202,7 +202,7 @@ def measure_response(
     weights = CRAB(true_tev) / spectrum(true_tev)
     rows = np.vstack([points.T, weights, score, theta2, true_tev, gammas[ENERGY] / 1e3])
     rows = rows[:, listed]
-    stands_for = trends.thinned(points[listed], MAX_GAMMAS)
+    stands_for = trends.thinned(points[listed], grades.of(score, theta2)[listed], MAX_GAMMAS)
     rows[2] *= stands_for
     return vars(
         Response(

@@ -30,9 +30,10 @@ def _cells(points: np.ndarray, per_axis: int) -> np.ndarray:
     return steps.astype(int) @ [per_axis + 1, 1]
 
 
-def thinned(points: np.ndarray, most: int) -> np.ndarray:
-    """Weights, of which `most` at most are not 0. Only the usual conditions lose events."""
-    cells = _cells(points, 4)
+def thinned(points: np.ndarray, kinds: np.ndarray, most: int) -> np.ndarray:
+    """Weights, of which `most` at most are not 0. Only the usual conditions lose events, and the
+    weights of each kind still add up to its number there, so that thinning adds little noise."""
+    cells = _cells(points, 4) * (np.ptp(kinds) + 1) + kinds - kinds.min()
     counts, caps = np.bincount(cells), np.arange(1, most + 1)
     cap = caps[np.minimum(counts, caps[:, None]).sum(axis=1) <= most].max()
     weights = np.zeros(len(cells))
