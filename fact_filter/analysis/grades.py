@@ -56,8 +56,8 @@ class Grades:
         """From simulated gammas, and the scores of `background` that points near their source."""
         near = score[theta2_deg2 <= REACH_DEG2]
         edges = np.unique(np.quantile(near, [0.03, 0.15, 0.3, 0.5, 0.7, 0.85], method="lower"))
-        bins = np.append(edges, np.inf)
-        gammas = np.histogram2d(score, theta2_deg2, (bins, np.append(0, THETA2_EDGES_DEG2)))[0]
+        bins = np.append(edges, [np.inf])
+        gammas = np.histogram2d(score, theta2_deg2, (bins, np.append([0], THETA2_EDGES_DEG2)))[0]
         return cls.merged(edges, gammas, np.histogram(background, bins)[0] + 1.0)
 
 
@@ -65,7 +65,7 @@ def _typical() -> Grades:
     """For a model without a response: a score's odds are about its ratio of gammas to background,
     and a third of the gammas point to within 0.13 degrees."""
     edges = np.array([0.4, 0.55, 0.7, 0.8, 0.9], np.float32)
-    middles = (edges + np.append(edges[1:], 1)) / 2
+    middles = (edges + np.append(edges[1:], [1])) / 2
     within = THETA2_EDGES_DEG2 / (THETA2_EDGES_DEG2 + 0.035)
     gammas = np.outer(np.ones(len(edges)), np.diff(within, prepend=0))
     return Grades.merged(edges, gammas, (1 - middles) / middles)

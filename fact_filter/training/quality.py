@@ -48,7 +48,7 @@ class Ranking:
 
     def efficiencies(self, keeps: Sequence[float] | np.ndarray) -> np.ndarray:
         """The share of all triggered gammas kept, for each share of all background triggers."""
-        falling = np.append(np.sort(self.background)[::-1], -np.inf)
+        falling = np.append(np.sort(self.background)[::-1], [-np.inf])
         kept = (np.asarray(keeps) * self.background_triggers + 1e-6).astype(int)
         first_rejected = falling[np.minimum(kept, len(self.background))]
         below = np.searchsorted(np.sort(self.signal), first_rejected, side="right")
