@@ -137,7 +137,7 @@ def test_cleaning_is_searched_where_events_can_be_cleaned_again(cli, small, tmp_
     events = ["--events", 6000]
     if raw:
         events = ["--signal", tmp_path / "g.fits", "--background", tmp_path / "p.fits"]
-        for particle, count, path in (("gamma", 300, events[1]), ("proton", 600, events[3])):
+        for particle, count, path in (("gamma", 600, events[1]), ("proton", 1500, events[3])):
             cli.figures("simulate", "--particle", particle, "--events", count, "--out", path)
     figures = cli.figures(
         "tune", "model", *events, *small, "--strategy", "grid", "--objective", "auc"
