@@ -32,6 +32,18 @@ def separation_deg(
     return np.degrees(erfa.seps(*map(np.radians, (ra_deg, dec_deg, other_ra_deg, other_dec_deg))))
 
 
+def offset_by(
+    ra_deg: float, dec_deg: float, step_deg: complex | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where steps along great circles end. Each is given as north + i east."""
+    dec, step = np.radians(dec_deg), np.asarray(step_deg) * (np.pi / 180)
+    ahead, aside = np.cos(np.abs(step)), step * np.sinc(np.abs(step) / np.pi)
+    out, up = ahead * np.cos(dec) - aside.real * np.sin(dec), ahead * np.sin(dec)
+    up += aside.real * np.cos(dec)
+    turn, found = np.arctan2(aside.imag, out), np.arctan2(up, np.hypot(aside.imag, out))
+    return (ra_deg + np.degrees(turn)) % 360, np.degrees(found)
+
+
 def _astrometry(time_s: ArrayLike, site: Observatory) -> np.ndarray:
     """ERFA's parameters. Precession, nutation and aberration are worked out once an hour.
 

@@ -1,6 +1,8 @@
 """Write binary tables row by row, with checksums."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import starmap
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,16 +17,27 @@ _CODES = {kind: code for code, kind in COLUMN_TYPES.items()} | {"S1": "A"}
 _STAND_INS = {"b1": "u1", "i1": "i2", "u2": "i4", "u4": "i8", "u8": "i8", "f2": "f4"}
 
 
+@lru_cache(1024, typed=True)  # astropy is slow, and most cards come again in the next file
+def _card(key: str, value: Any) -> str:
+    header = fits.Header()
+    header[key] = value
+    return header.tostring(endcard=False, padding=False)
+
+
 def header_bytes(keys: Mapping[str, Any], datasum: int | None) -> bytes:
     """Without a `datasum` the checksums are left blank, as in a file that is still open."""
-    header = fits.Header()
-    for key, value in {**keys, "CHECKSUM": "0" * 16, "DATASUM": str(datasum or 0)}.items():
-        header[key] = value
-    if datasum is not None:
-        checksum = Checksum()
-        checksum.add(header.tostring().encode())
-        header["CHECKSUM"] = encode(-(checksum.value + datasum) % ALL_ONES)
-    return header.tostring().encode()
+    cards = {**keys, "CHECKSUM": "0" * 16, "DATASUM": str(datasum or 0)}
+    text = ("".join(starmap(_card, cards.items())) + "END").encode()
+    text += b" " * (-len(text) % BLOCK_BYTES)
+    if datasum is None:
+        return text
+    checksum = Checksum()
+    checksum.add(text)
+    blank, filled = (
+        f"CHECKSUM= '{value}'".encode()
+        for value in (cards["CHECKSUM"], encode(-(checksum.value + datasum) % ALL_ONES))
+    )
+    return text.replace(blank, filled)
 
 
 def write_primary(file: BinaryIO) -> None:

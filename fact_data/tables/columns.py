@@ -42,7 +42,7 @@ def extended(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def concatenate(tables: Iterable[Table]) -> Table:
     """The rows of tables with the same columns, one after another. It holds one at a time."""
-    joined = next(rest := iter(tables))
+    joined = next(rest := iter(tables), {})
     for index, table in enumerate(rest):
         joined = {
             name: extended(column if index else column.copy(), table[name])

@@ -1,14 +1,14 @@
 """An observation's point-like response, as the tables of GADF."""
 
 import numpy as np
-from astropy import units as u
-from astropy.table import QTable
 
 from fact_data.spectrum import CRAB
 from fact_filter.analysis.exposure import TRUE_EDGES_TEV, Exposure, energy_bins
 
 MIGRATION_EDGES = np.geomspace(0.1, 10, 49)  # found over true energy
 _OFFSET_STEPS_DEG = np.array([-0.2, 0, 0.2])  # two bins, since readers interpolate
+
+Columns = dict[str, tuple[np.ndarray, str]]  # values by row, and their unit
 
 
 def area_and_dispersion(exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
@@ -27,25 +27,25 @@ def area_and_dispersion(exposure: Exposure) -> tuple[np.ndarray, np.ndarray]:
     return sums / fluence, gammas[nearest] / sums[nearest, None] / np.diff(MIGRATION_EDGES)
 
 
-def _axis(name: str, edges: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"{name}_LO": edges[None, :-1], f"{name}_HI": edges[None, 1:]}
+def _axis(name: str, edges: np.ndarray, unit: str) -> Columns:
+    return {f"{name}_LO": (edges[None, :-1], unit), f"{name}_HI": (edges[None, 1:], unit)}
 
 
-def response_tables(exposure: Exposure, offset_deg: float, radius_deg: float) -> dict[str, QTable]:
+def response_tables(exposure: Exposure, offset_deg: float, radius_deg: float) -> dict[str, Columns]:
     """By their class in the index of HDUs. Each has one row, whose last axis is the energy."""
     area_cm2, dispersion = area_and_dispersion(exposure)
-    energy = _axis("ENERG", TRUE_EDGES_TEV * u.TeV)
-    offset = _axis("THETA", (offset_deg + _OFFSET_STEPS_DEG).clip(0) * u.deg)
+    energy = _axis("ENERG", TRUE_EDGES_TEV, "TeV")
+    offset = _axis("THETA", (offset_deg + _OFFSET_STEPS_DEG).clip(0), "deg")
 
     def at_both_offsets(values: np.ndarray) -> np.ndarray:
         return np.array([[values, values]], np.float32)
 
-    area = {"EFFAREA": at_both_offsets(area_cm2 / 1e4) * u.m**2}
-    matrix = {"MATRIX": at_both_offsets(dispersion.T)}
-    radius = _axis("ENERG", TRUE_EDGES_TEV[[0, -1]] * u.TeV)
-    radius |= _axis("THETA", np.array([0, 2 * offset_deg]) * u.deg)
+    area = {"EFFAREA": (at_both_offsets(area_cm2 / 1e4), "m2")}
+    matrix = {"MATRIX": (at_both_offsets(dispersion.T), "")}
+    radius = _axis("ENERG", TRUE_EDGES_TEV[[0, -1]], "TeV")
+    radius |= _axis("THETA", np.array([0, 2 * offset_deg]), "deg")
     return {
-        "aeff_2d": QTable(energy | offset | area),
-        "edisp_2d": QTable(energy | _axis("MIGRA", MIGRATION_EDGES) | offset | matrix),
-        "rad_max_2d": QTable(radius | {"RAD_MAX": np.full((1, 1, 1), radius_deg) * u.deg}),
+        "aeff_2d": energy | offset | area,
+        "edisp_2d": energy | _axis("MIGRA", MIGRATION_EDGES, "") | offset | matrix,
+        "rad_max_2d": radius | {"RAD_MAX": (np.full((1, 1, 1), radius_deg), "deg")},
     }

@@ -124,7 +124,7 @@ def observe(pieces: Iterable[Piece], throughput: float | None = None) -> Observe
         parts, left_out_s = source.close(throughput)
         for reason, seconds in left_out_s.items():
             observed.left_out_s[reason] += seconds
-        repeats = source.events_repeat
+        repeats = source.loop.is_there()
         for part in parts:
             stretch, position = stretches[part.setup], source.target.position
             if repeats:

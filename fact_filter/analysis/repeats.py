@@ -51,9 +51,21 @@ class Repeats:
         return new
 
 
-def fingerprints(images: Table) -> np.ndarray:
-    """Equal for the same image under a new number and time, as a looped replay sends it."""
-    key = np.zeros(len(images["score"]), np.uint64)
-    for name in "score", "cog_x", "source_x_prediction", "source_y_prediction":
-        key = (key + images[name].astype(np.float32).view(np.uint32)) * _SPREAD
-    return key
+class Loop:
+    """Notices images that come again under new numbers and times, as a looped replay sends them.
+    It looks at the first `room` of them."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._keys = room, [np.empty(0, np.uint64)]
+
+    def add(self, images: Table) -> None:
+        if count := min(len(images["score"]), self._room):
+            keys = np.zeros(count, np.uint64)
+            for name in "score", "cog_x", "source_x_prediction", "source_y_prediction":
+                keys = (keys + images[name][:count].astype(np.float32).view(np.uint32)) * _SPREAD
+            self._keys.append(keys)
+            self._room -= count
+
+    def is_there(self) -> bool:
+        self._keys = [keys := np.sort(np.concatenate(self._keys), kind="stable")]
+        return bool((keys[1:] == keys[:-1]).sum() > 2 + 0.05 * len(keys))

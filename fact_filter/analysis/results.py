@@ -134,7 +134,7 @@ def source_figures(source: Source, options: Options) -> Figures:
         **_in_both_units(flux, above_tev),
         "flux_above_tev": above_tev,
         "without_flux": [{"reason": x, "live_time_s": float(s)} for x, s in no_flux_s.items()],
-        "events_repeat": source.events_repeat,
+        "events_repeat": source.loop.is_there(),
         "cloudy_live_time_s": float(curve.counts["live_time_s"][curve.cloudy].sum()),
         "cuts": [{"threshold": score, "theta2_deg2": theta2} for score, theta2 in cuts],
         "runs": _runs(parts, by_part, above_tev),

@@ -14,6 +14,7 @@ from fact_filter.analysis import evenness
 from fact_filter.analysis.counting import select
 from fact_filter.analysis.flare import STEP_S, UNIT, Flare, FlareTest
 from fact_filter.analysis.grades import Grades
+from fact_filter.analysis.repeats import Loop
 from fact_filter.analysis.response import (
     COSMIC_RAY_INDEX,
     THROUGHPUT_RANGE,
@@ -31,6 +32,7 @@ from fact_filter.model import Model
 
 CRAB_TRIGGERS_PER_HOUR = 288
 _PERIOD_STEPS = round(60 * PERIOD_MINUTES / STEP_S)
+_LOOP_CANDIDATES = 2**13  # more than a pool that fits in memory has
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +75,7 @@ class RunningSource:
         self._centroids = deque[np.ndarray](maxlen=_PERIOD_STEPS)
         self._cosmic_rays = deque[np.ndarray](maxlen=_PERIOD_STEPS)  # seen and due
         self._sums, self._live_time_s = np.zeros((4, len(self._grades.shares) + 1)), 0.0
-        self._has_holes = False
+        self._has_holes, self._loop = False, Loop(_LOOP_CANDIDATES)
         self._box_for_flux = np.zeros(4)  # of the time in which the response held
 
     def add(self, table: Table, throughput: float | None = None) -> Flare | None:
@@ -83,6 +85,7 @@ class RunningSource:
         """
         selection = select(table, *self._cuts, self._grades)
         events, rows = selection.events, count_rows(table, np.zeros(len(table["score"]), int), 1)[0]
+        self._loop.add(selection.candidates)
         self._centroids.append(np.bincount(selection.control_cell, minlength=evenness.N_CELLS))
         stands_for = evenness.stands_for(sum(self._centroids, np.zeros((1, 1), int)), 0, events)
         graded = count_events(events, stands_for, events["grade"], len(self._grades.shares))
@@ -143,6 +146,7 @@ class RunningSource:
         return {
             "name": self.name,
             "live_time_s": self._live_time_s,
+            "events_repeat": self._loop.is_there(),
             "significance": float(li_ma_significance(on, off, alpha)),
             "likelihood_significance": graded_significance(graded[:UNIT], graded[UNIT]),
             "flux_crab": excess / crab if crab else None,

@@ -20,7 +20,7 @@ from fact_filter.analysis.exposure import (
 )
 from fact_filter.analysis.grades import TYPICAL, Grades
 from fact_filter.analysis.pieces import Piece, Setup, Target
-from fact_filter.analysis.repeats import fingerprints
+from fact_filter.analysis.repeats import Loop
 from fact_filter.analysis.response import Response
 from fact_filter.analysis.sky_map import SkyMap
 from fact_filter.analysis.statistics import OFF_REGIONS
@@ -30,7 +30,7 @@ THETA2_EDGES_DEG2 = np.linspace(0, 0.2, 21)
 MAX_SOURCES = 200  # each takes a second to draw
 MAX_MINUTES = 2**21  # four years of observing without a pause
 SAME_PLACE_DEG = 0.05
-_FINGERPRINTS = 2**20  # a loop longer than this many candidates lasts for weeks
+_LOOP_CANDIDATES = 2**20  # a longer loop lasts for weeks
 
 _acceptance = lru_cache(maxsize=16)(Response.acceptance)
 
@@ -51,9 +51,8 @@ class Source:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.theta2 = np.zeros((1 + OFF_REGIONS, len(THETA2_EDGES_DEG2) - 1), int)
-        self.sky_map = SkyMap()
+        self.sky_map, self.loop = SkyMap(), Loop(_LOOP_CANDIDATES)
         self._tallies: dict[Setup, Tally] = defaultdict(Tally)
-        self._fingerprints, self._room = [np.empty(0, np.uint64)], _FINGERPRINTS
 
     def is_at(self, target: Target) -> bool:
         """By position where both have one, since names are spelt in many ways and used twice."""
@@ -76,14 +75,8 @@ class Source:
         )
         self.theta2 += [np.histogram(x, THETA2_EDGES_DEG2)[0] for x in selection.theta2_deg2.T]
         self.sky_map.add(table, selection)
-        self._fingerprints.append(fingerprints(selection.candidates)[: self._room].copy())
-        self._room -= len(self._fingerprints[-1])
+        self.loop.add(selection.candidates)
         return self._tallies[setup].add(table, selection)
-
-    @property
-    def events_repeat(self) -> bool:
-        keys = np.concatenate(self._fingerprints)
-        return len(keys) - len(np.unique(keys)) > 2 + 0.05 * len(keys)
 
     def close(self, throughput: float | None = None) -> tuple[list[Part], dict[str, float]]:
         """The parts, and the live time that gives no flux, by reason."""

@@ -1,5 +1,6 @@
 import astropy.units as u
 import numpy as np
+import pytest
 from astropy.coordinates import AltAz, EarthLocation, SkyCoord
 from astropy.time import Time
 from astropy.utils import iers
@@ -17,6 +18,15 @@ def test_directions_agree_with_astropy():
         seen = SkyCoord(*crab, unit=u.deg).transform_to(frame)
     zenith, azimuth = sky.horizontal(*crab, TIME_S)
     assert sky.separation_deg(azimuth, 90 - zenith, seen.az.deg, seen.alt.deg).max() < 15 / 3600
+
+
+@pytest.mark.parametrize("dec_deg", [-30, 22, 89.8])
+def test_steps_end_where_astropy_says(dec_deg):
+    steps = np.array([0, 0.6, -2j, 1 + 1j, -40 + 7j])
+    start = SkyCoord(359.9, dec_deg, unit=u.deg)
+    ends = start.directional_offset_by(np.angle(steps) * u.rad, np.abs(steps) * u.deg)
+    found = sky.offset_by(359.9, dec_deg, steps)
+    assert sky.separation_deg(*found, ends.ra.deg, ends.dec.deg).max() < 1e-9
 
 
 def test_there_and_back_for_one_time_or_many():

@@ -56,9 +56,11 @@ function showFigures(s, live) {
   fill("source", {
     Name: source?.name || "–",
     Observed: source ? duration(source.live_time_s) : "–",
-    Significance: number(source?.likelihood_significance, 1, " σ"),
-    "By counting alone": number(source?.significance, 1, " σ"),
-    Flux: source?.flux_crab == null ? "–" : `${number(source.flux_crab, 2)} ± ${number(source.flux_crab_error, 2)} Crab`,
+    ...(source?.events_repeat ? { Significance: "none: the same events repeat, as in a looped replay" } : {
+      Significance: number(source?.likelihood_significance, 1, " σ"),
+      "By counting alone": number(source?.significance, 1, " σ"),
+      Flux: source?.flux_crab == null ? "–" : `${number(source.flux_crab, 2)} ± ${number(source.flux_crab_error, 2)} Crab`,
+    }),
     "On, off (5 regions)": source ? `${number(s.on)}, ${number(s.off)}` : "–",
   });
   fill("selection", {

@@ -48,6 +48,16 @@ def test_each_pointing_has_the_events_and_time_that_analyze_counts(exported):
     assert Table.read(folder / "dl3/obs-index.fits.gz")["ZEN_PNT"].tolist() == [20, 40]
 
 
+@pytest.mark.filterwarnings("error")
+def test_astropy_finds_each_file_sound(exported):
+    for path in (exported[2] / "dl3").iterdir():
+        with fits.open(path, checksum=True) as hdus:
+            hdus.verify("exception")
+            assert {(hdu.verify_checksum(), hdu.verify_datasum()) for hdu in hdus} == {(1, 1)}
+    listed = Table.read(exported[2] / "dl3/hdu-index.fits.gz")
+    assert {path.name for path in exported[1]} == set(listed["FILE_NAME"])
+
+
 def test_the_pointing_lies_where_the_camera_says(exported):
     # Looking south, a source to the east and north falls to the right and below in the camera.
     header = fits.getheader(exported[1][0], "EVENTS")

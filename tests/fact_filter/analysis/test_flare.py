@@ -130,6 +130,15 @@ def test_a_lack_of_cosmic_rays_does_not_make_the_steady_source_a_flare():
         assert not source.add({name: values[rows] for name, values in table.items()})
 
 
+def test_the_running_figures_say_when_events_repeat():
+    table, source = wobbling(2, {}), RunningSource("Crab", model(), np.empty((0, 3)), np.zeros(3))
+    said = []
+    for lap in range(3):
+        source.add(table | {"time_ns": table["time_ns"] + lap * 120 * 10**9})
+        said.append(source.figures()["events_repeat"])
+    assert said == [False, True, True]
+
+
 def test_a_lame_camera_raises_no_alert():
     assert not night("1ES 2344+514", *[crabs(0, optics=1.5)] * 9, hole=True)[0]
 
