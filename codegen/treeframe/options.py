@@ -16,9 +16,8 @@ PARAMETERS = {  # the options that matter to each layout
     "optimised-if-else": ("beta", "beta_scope", "tree_order", "flags"),
     "lockstep": ("interleave", "tree_order"),
     "blocked": _SLICED[1:],
-    **{
-        f"sliced-{unit}": _SLICED for unit in ("avx512", "avx2", "sse2", "neon", "altivec", "plain")
-    },
+    "sliced-avx512": (*_SLICED, "level_tables"),
+    **{f"sliced-{unit}": _SLICED for unit in ("avx2", "sse2", "neon", "altivec", "plain")},
 }
 
 
@@ -35,6 +34,7 @@ class Options:
     slice_rows: float = 1.0  # sliced: a split is sliced if this many rows of a block reach it
     tree_order: str = "given"  # in which one row walks them
     flags: tuple[str, ...] = ("-O2",)  # for the compiler, where a layout needs one
+    level_tables: bool = False  # sliced-avx512: use them in place of slices, if the trees fit
 
     def __post_init__(self) -> None:
         if self.layout not in ("auto", *PARAMETERS):
@@ -48,6 +48,8 @@ class Options:
                 raise ValueError(f"{name} is {value!r}; it must be an integer, at least {least}")
         if not (isinstance(self.slice_rows, int | float) and self.slice_rows >= 0):
             raise ValueError(f"slice_rows is {self.slice_rows!r}; it must be at least 0")
+        if not isinstance(self.level_tables, bool):
+            raise ValueError(f"level_tables is {self.level_tables!r}; it must be true or false")
         for name, choices in (("beta_scope", BETA_SCOPES), ("tree_order", TREE_ORDERS)):
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} is {getattr(self, name)!r}; choose one of {choices}")

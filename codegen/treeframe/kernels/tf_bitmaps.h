@@ -57,13 +57,18 @@ TF_INLINE void tf_to_planes(const tf_bytes strips[8], int n, tf_rows *planes)
     TF_UNROLL for (int i = 0; i < n; i++) planes[i] = v[i];
 }
 
-/* From n planes, a constant, to each row's number * scale + offset, which goes to its tf_place. */
+/* From n planes, a constant, to each row's number * scale + offset, which goes to its tf_place.
+ * For tf_permutes.h, a scale of 0 asks for eight strips of bytes instead. */
 TF_INLINE void tf_from_planes(const tf_rows *planes, int n, uint16_t scale, uint16_t offset,
-                              tf_halves numbers[16])
+                              tf_halves *numbers)
 {
     tf_words v[TF_MAX_PLANES];
     TF_UNROLL for (int i = 0; i < TF_MAX_PLANES; i++) v[i] = i < n ? planes[i] : (tf_words){0};
     TF_UNROLL for (int i = 0; i < n; i += 8) tf_transpose_bits(v + i, 8);
+    if (TF_WORDS_BYTES == 64 && !scale) {
+        TF_UNROLL for (int i = 0; i < 8; i++) numbers[i] = (tf_halves)v[i];
+        return;
+    }
     TF_UNROLL for (int i = 0; i < 16; i++)
         numbers[i] = tf_widen((tf_bytes)v[i / 2], (tf_bytes)v[8 + i / 2], i % 2) * scale + offset;
 }

@@ -5,12 +5,53 @@
 #include "tf_descent.h"
 #include "tf_job.h"
 
+#if TF_WORDS_BYTES == 64
+/* As tf_add_trees, where the leaves are looked up in registers. */
+static inline void tf_add_small(const tf_work *work, size_t first_tree, size_t n_trees,
+                                size_t first_value, size_t width, const double *base,
+                                double *restrict out, size_t pitch)
+{
+    const tf_forest *forest = work->forest;
+    const tf_blocks *blocks = work->blocks;
+    const size_t n_rows = work->n_rows, single = forest->single;
+    const size_t words = blocks->small_exits * (single ? 1 : 2);
+    tf_halves *exits = (tf_halves *)work->leaves;
+    tf_doubles(*sums)[TF_BLOCK / 8] = (void *)work->sums;
+    tf_small_trees trees = {(tf_bytes *)exits, NULL, 0, (n_rows + TF_STRIP - 1) / TF_STRIP};
+
+    for (size_t k = 0; k < width; k++) tf_start_sums(base[k], single, sums[k]);
+    for (size_t done = first_tree, end = done + n_trees; done < end; done += trees.n_trees) {
+        trees.n_trees = tf_least(blocks->block_trees, end - done);
+        for (size_t t = 0; t < trees.n_trees; t++)
+            tf_leave_top(work, blocks->tops + done + t, 0, 0, exits + 8 * t);
+        for (size_t k = 0; k < width; k++) {
+            trees.values = blocks->small_values + ((first_value + k) * forest->n_trees + done) * words;
+            tf_add_small_trees(trees, blocks->small_exits, single, sums[k]);
+        }
+    }
+    for (size_t k = 0; k < width; k++) tf_finish_sums((double)forest->divisor, single, n_rows, sums[k]);
+    const double *restrict columns = work->sums;
+    if (pitch == 1) __builtin_memcpy(out, columns, n_rows * sizeof *out);
+    else if (width == 2)
+        for (size_t r = 0; r < n_rows; r++) out[2 * r] = columns[r], out[2 * r + 1] = columns[TF_BLOCK + r];
+    else
+        for (size_t k = 0; k < width; k++)
+            for (size_t r = 0; r < n_rows; r++) out[r * pitch + k] = columns[k * TF_BLOCK + r];
+}
+#endif
+
 /* Add `width` values of each of `n_trees` trees to `base`, for work->n_rows rows. They are written
  * `pitch` apart, perhaps with rubbish in the row after them. */
 static inline void tf_add_trees(const tf_work *work, size_t first_tree, size_t n_trees,
                                 size_t first_value, size_t width, const double *base, double *out,
                                 size_t pitch)
 {
+#if TF_WORDS_BYTES == 64
+    if (work->blocks->small_exits) {
+        tf_add_small(work, first_tree, n_trees, first_value, width, base, out, pitch);
+        return;
+    }
+#endif
     const tf_forest *forest = work->forest;
     const size_t most = work->blocks->block_trees, stride = width > 1 ? forest->stride : 1;
     const size_t value_bytes = forest->single ? sizeof(float) : sizeof(double);

@@ -5,8 +5,8 @@
 #ifndef TF_DESCENT_H
 #define TF_DESCENT_H
 
+#include "tf_levels.h"
 #include "tf_probes.h"
-#include "tf_ranks.h"
 #include "tf_sliced.h"
 #include "tf_sums.h"
 #include "tf_walkers.h"
@@ -24,11 +24,12 @@ typedef struct {
 
 /* If `whole`, all trees are sliced down to their leaves, and have values in the order of their
  * exits. Each run of block_trees has so few that 16 bits can count them. Otherwise `exits` says
- * where a row stands after a top. */
+ * where a row stands after a top. If `levelled`, there are level tables, and no sets or forks. */
 typedef struct {
     size_t n_windows, n_probes, n_quads, n_searches, n_columns, n_bitmaps, most_eights;
     size_t direct;      /* whether tests read direct sets */
-    size_t whole;
+    size_t whole, levelled;
+    size_t small_exits; /* if not 0, each tree has so many in `small_values` */
     size_t block_trees; /* whose leaves are found before their values are added */
     size_t pitch;       /* words from one column of keys, or of leaves, to the next */
     size_t work_bytes;
@@ -42,7 +43,12 @@ typedef struct {
     const uint32_t *exits;
     const tf_fork *forks;
     const uint8_t *nan_right; /* per fork */
+    const tf_rungs *rungs; /* per tree */
+    const tf_level *levels;
+    const uint16_t *level_tables;
+    const tf_run *runs;
     const void *values;
+    const uint32_t *small_values; /* [value][tree], as tf_small_trees has them */
 } tf_blocks;
 
 typedef struct {
@@ -83,7 +89,7 @@ static inline int tf_prepare(const tf_work *work, const tf_feature *rows, size_t
 {
     const tf_blocks *blocks = work->blocks;
     const size_t n_features = work->forest->n_features;
-    const size_t n_strips = (n_rows + TF_STRIP - 1) / TF_STRIP;
+    const size_t n_strips = (n_rows + 2 * TF_STRIP - 1) / (2 * TF_STRIP) * 2; /* they go in twos */
     const int any_missing = work->any_missing;
     const tf_probes probes = {blocks->windows, blocks->n_windows, blocks->n_probes,
                               blocks->thresholds};
@@ -99,8 +105,15 @@ static inline int tf_prepare(const tf_work *work, const tf_feature *rows, size_t
         const tf_search *search = blocks->searches + i;
         const tf_signed *keys = (const tf_signed *)(work->keys + search->column);
         tf_bytes ranks[16];
-        if (any_missing) work->bitmaps[search->bitmaps] = tf_rows_missing(keys);
         tf_rank(search, blocks->digits, blocks->thresholds, keys, n_strips, ranks);
+#if TF_WORDS_BYTES == 64
+        if (blocks->levelled) {
+            tf_keep_ranks(search, ranks, n_strips, any_missing ? keys : NULL,
+                          (tf_halves *)work->bitmaps + search->bitmaps);
+            continue;
+        }
+#endif
+        if (any_missing) work->bitmaps[search->bitmaps] = tf_rows_missing(keys);
         tf_tabulate(search, ranks, n_strips, work->bitmaps + search->bitmaps);
     }
     return 1;
@@ -143,6 +156,20 @@ static inline void tf_seat_rows(const tf_work *work, const tf_top *top, uint32_t
 static inline tf_leaves tf_find_leaves(const tf_work *work, size_t first, size_t count)
 {
     const tf_blocks *blocks = work->blocks;
+#if TF_WORDS_BYTES == 64
+    if (blocks->levelled) {
+        for (size_t t = 0; t < count; t++) {
+            const tf_rungs own = blocks->rungs[first + t];
+            const tf_ladder ladder = {blocks->levels + own.levels,
+                                      blocks->level_tables + 3 * 64 * (size_t)own.tables,
+                                      blocks->runs + own.runs, (tf_halves *)work->bitmaps};
+            tf_descend_levels(ladder, work->n_rows, work->any_missing, own.values,
+                              (uint32_t)work->forest->stride,
+                              (tf_words *)(work->leaves + t * blocks->pitch));
+        }
+        return (tf_leaves){NULL, work->leaves, blocks->pitch, count, 0};
+    }
+#endif
     const tf_top *top = blocks->tops + first, *end = top + count;
     if (blocks->whole) {
         const tf_leaves leaves = {(uint16_t *)work->leaves, NULL, TF_BLOCK + 32, count, top->first};

@@ -9,9 +9,11 @@
 #define TF_RANKS_H
 
 #include "tf_columns.h"
+#include "tf_permutes.h"
 
 /* The first `levels` bits of a rank come from counting thresholds, if n_counted is not 0, and else
- * from a binary search in `digits`. Each further two come from three thresholds side by side. */
+ * from a binary search in `digits`. Each further two come from three thresholds side by side.
+ * AVX-512 searches as tf_permutes.h says, with its heap in `digits`. */
 typedef struct {
     uint32_t column; /* as the place of its keys */
     uint32_t bits, levels, n_counted;
@@ -92,6 +94,10 @@ static inline void tf_rank(const tf_search *search, const int8_t *digits,
     digits += search->digits, thresholds += search->thresholds;
     for (size_t s = 0; n_counted && s < end; s += 2)
         tf_count_below(keys + 4 * s, thresholds, n_counted, ranks + s);
+#if TF_WORDS_BYTES == 64
+    if (!n_counted) tf_rank_by_heap(keys, digits, levels, thresholds, search->bits, end, ranks);
+    return;
+#endif
     for (size_t s = 0; !n_counted && s < end; s += 2)
         tf_search_digits(keys + 4 * s, digits, levels, ranks + s);
     if (levels == search->bits) return;
@@ -116,14 +122,17 @@ static inline void tf_rank(const tf_search *search, const int8_t *digits,
     }
 }
 
+TF_INLINE tf_bytes tf_strip_missing(const tf_signed *keys, size_t s)
+{
+    tf_signed missing[4];
+    TF_UNROLL for (size_t i = 0; i < 4; i++) missing[i] = keys[4 * s + i] == TF_KEY_OF_NAN;
+    return tf_narrow(missing);
+}
+
 static inline tf_rows tf_rows_missing(const tf_signed *keys)
 {
     tf_rows rows = {0};
-    for (size_t s = 0; s < 8; s++) {
-        tf_signed missing[4];
-        TF_UNROLL for (size_t i = 0; i < 4; i++) missing[i] = keys[4 * s + i] == TF_KEY_OF_NAN;
-        rows |= tf_rows_of_strip(tf_narrow(missing), s);
-    }
+    for (size_t s = 0; s < 8; s++) rows |= tf_rows_of_strip(tf_strip_missing(keys, s), s);
     return rows;
 }
 

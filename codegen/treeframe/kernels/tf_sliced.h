@@ -90,7 +90,7 @@ TF_INLINE void tf_decide(const tf_slices top, const tf_rows *bitmaps, int direct
 /* The rest of step 3. The exits, with the twigs' bits if there are any, are multiplied by `scale`,
  * and `offset` is added. */
 static inline void tf_exits(const tf_slices *top, tf_rows *unions, tf_rows *planes, uint16_t scale,
-                            uint16_t offset, tf_halves exits[16])
+                            uint16_t offset, tf_halves *exits)
 {
     const size_t first = top->n_twigs ? 0 : 2;
     size_t done = 5;

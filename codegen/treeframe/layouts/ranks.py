@@ -11,8 +11,18 @@ SEARCH = ctext.words(
 )
 SIGN = 1 << 31
 MAX_THRESHOLDS = 2**15 - 1  # of one search; a feature with more gets several
-MOST_LEVELS = 8  # as in the kernel
-MOST_COUNTED_LEVELS = {True: 3, False: 4}  # by whether the CPU can look up bytes
+
+
+class Method(NamedTuple):
+    """How a CPU finds a rank: by counting, or by a binary search, and then in further steps."""
+
+    most_counted: int  # levels
+    most_levels: int  # as in the kernels
+    most_before_steps: int  # more would cost more than a further step
+    step_bits: int
+
+
+COUNTING, DIGITS, HEAP = Method(4, 4, 3, 2), Method(3, 8, 7, 2), Method(2, 9, 9, 4)
 
 
 def starts(sizes: np.ndarray) -> np.ndarray:
@@ -41,12 +51,21 @@ def _digit_tables(ascending: np.ndarray, levels: int) -> np.ndarray:
     return np.hstack([table.reshape(len(ascending), -1) for table in tables])
 
 
+def _heaps(ascending: np.ndarray, levels: int) -> np.ndarray:
+    """The same as the bytes of a heap, which begins at its second word."""
+    steps = [ascending.shape[1] >> level for level in range(levels)]
+    heaps = np.hstack([ascending[:, step // 2 - 1 :: step] for step in steps])
+    return np.pad(heaps, ((0, 0), (1, max(0, 16 - (1 << levels))))).astype("<u4", "C").view(np.int8)
+
+
 def _search_tables(
-    searches: np.ndarray, search: np.ndarray, index: np.ndarray, keys: np.ndarray, looks_up: bool
+    searches: np.ndarray,
+    search: np.ndarray,
+    index: np.ndarray,
+    keys: np.ndarray,
+    method: Method,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The thresholds and digits, given each key's search and index there. Fills in `searches`."""
-    most_counted = MOST_COUNTED_LEVELS[looks_up]
-    most_levels = MOST_LEVELS if looks_up else most_counted
     tables: dict[str, list[np.ndarray]] = {
         "thresholds": [np.empty(0, np.uint32)],
         "digits": [np.empty(0, np.int8)],
@@ -56,17 +75,17 @@ def _search_tables(
         ascending = np.full((alike.sum(), 1 << bits), SIGN - 1, np.uint32)
         own = alike[search]
         ascending[(np.cumsum(alike) - 1)[search[own]], index[own]] = keys[own] ^ SIGN
-        # Beyond the most, the last level or two would cost more than a further step.
-        levels = bits if bits <= most_levels else most_levels - 1 - (bits + 1) % 2
+        n_steps = -((method.most_before_steps - bits) // method.step_bits)
+        levels = bits - method.step_bits * n_steps * (bits > method.most_levels)
         searches["levels"][alike] = levels
-        steps = [1 << bits - done for done in range(levels, bits + 1, 2)]
+        steps = [1 << bits - done for done in range(levels, bits + 1, method.step_bits)]
         first, *further = (ascending[:, step - 1 :: step] for step in steps)
         parts = {"thresholds": further}
-        if levels <= most_counted:
+        if levels <= method.most_counted:
             searches["n_counted"][alike] = np.bincount(search)[alike] // steps[0]
             parts["thresholds"].insert(0, np.pad(first, ((0, 0), (0, 16 - (1 << levels)))))
         else:
-            parts["digits"] = [_digit_tables(ascending, levels)]
+            parts["digits"] = [(_heaps if method == HEAP else _digit_tables)(ascending, levels)]
         for name, part in parts.items():
             table = np.hstack(part) if part else ascending[:, :0]
             before = sum(map(len, tables[name]))
@@ -75,12 +94,18 @@ def _search_tables(
     return np.concatenate(tables["thresholds"]), np.concatenate(tables["digits"])
 
 
+def searches_and_ranks(feature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each threshold of these features, which are in order: its search, and the least rank
+    there that lies above it."""
+    index = (np.arange(len(feature)) - np.searchsorted(feature, feature)) % MAX_THRESHOLDS
+    return np.cumsum(index == 0) - 1, index + 1
+
+
 def rank_thresholds(
-    feature: np.ndarray, keys: np.ndarray, direct: bool, looks_up: bool
+    feature: np.ndarray, keys: np.ndarray, direct: bool, method: Method
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Sets]:
     """For pairs that are distinct and in order: the searches, their features, digits and sets."""
-    index = (np.arange(len(keys)) - np.searchsorted(feature, feature)) % MAX_THRESHOLDS
-    search, rank = np.cumsum(index == 0) - 1, index + 1
+    search, rank = searches_and_ranks(feature)
     bits = np.frexp(np.bincount(search))[1].astype(np.int64)
     fine_bits = bits // 2 * (bits > 3)  # without them, the coarse sets are direct ones
     n_direct = (np.bincount(search) // 4 + 1) * 4 * (fine_bits > 0) * direct
@@ -89,11 +114,11 @@ def rank_thresholds(
     searches = np.zeros(len(bits), SEARCH)
     searches["bits"], searches["fine_bits"] = bits, fine_bits
     searches["n_direct"], searches["bitmaps"] = n_direct, starts(sets)
-    thresholds, digits = _search_tables(searches, search, index, keys, looks_up)
+    thresholds, digits = _search_tables(searches, search, rank - 1, keys, method)
 
     missing, n_fine = starts(sets)[search], 1 << fine_bits[search]
     fine, coarse = missing + 1 + rank % n_fine, missing + 1 + n_fine + rank // n_fine
     if direct:
         fine = np.where(n_fine > 1, (np.cumsum(sets) - n_direct)[search] + rank, coarse)
     places = Sets(thresholds, int(sets.sum()), missing, fine, coarse)
-    return searches, feature[index == 0], digits, places
+    return searches, feature[rank == 1], digits, places

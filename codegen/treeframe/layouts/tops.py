@@ -26,6 +26,10 @@ class Tops:
     n_twigs: np.ndarray
     steps: np.ndarray  # per tree, those that most rows take after their end
 
+    @property
+    def n_ends(self) -> np.ndarray:
+        return (self.n_splits + 1) * np.where(self.n_twigs, 4, 1)
+
 
 def likely_splits(forest: Forest, probability: np.ndarray, least_share: float) -> np.ndarray:
     """The splits that at least this share of rows reach, and all of a tree with few others."""
@@ -62,7 +66,7 @@ def _steps_below(forest: Forest, probability: np.ndarray, exits: np.ndarray) -> 
 
 
 def _twigs(
-    forest: Forest, likely: np.ndarray, walk_cost: np.ndarray, test_cost: int
+    forest: Forest, likely: np.ndarray, walk_cost: np.ndarray, test_cost: int, barred: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cheapest way to slice at least the likely splits: which are twigs, and which the top."""
     cost, walk, walk_children = np.zeros((3, forest.n_nodes))
@@ -73,6 +77,7 @@ def _twigs(
         walk_children[splits] = walk[left] + walk[right]
         walk[splits] = np.where(own, np.inf, walk_cost[splits] + walk_children[splits])
         as_twig = TWIG_ACCESSES + 3 * test_cost + walk_children[left] + walk_children[right]
+        as_twig[barred[splits]] = np.inf
         other = np.where(own, SPLIT_ACCESSES + test_cost + cost[left] + cost[right], walk[splits])
         is_twig[splits], cost[splits] = as_twig < other, np.minimum(as_twig, other)
     return is_twig, likely & ~is_twig
@@ -85,11 +90,17 @@ def _children(forest: Forest, nodes: np.ndarray, opened: np.ndarray) -> np.ndarr
 
 
 def choose_tops(
-    forest: Forest, probability: np.ndarray, likely: np.ndarray, least_share: float, direct: bool
+    forest: Forest,
+    probability: np.ndarray,
+    likely: np.ndarray,
+    least_share: float,
+    direct: bool,
+    twigless: np.ndarray,
 ) -> Tops:
+    """`twigless` says for each tree that it shall have none."""
     tree, test_cost = forest.tree_of_node, 1 if direct else 3
     walk_cost = probability * (SPLIT_ACCESSES + test_cost) / max(least_share, 1e-9)
-    is_twig, chosen = _twigs(forest, likely, walk_cost, test_cost)
+    is_twig, chosen = _twigs(forest, likely, walk_cost, test_cost, twigless[tree])
     levels = list(paths.levels(forest, within=chosen))
     split_levels = [nodes[chosen[nodes]] for nodes in levels]
 
