@@ -25,7 +25,7 @@ TRIAL_ROWS = 4096
 LONE_TREE_ROWS = 32_768  # a branch predictor would learn fewer, and flatter branching code
 TRIAL_BYTES = 16 << 20
 BEYOND_CACHE_BYTES = 48 << 20
-WIDE_FEATURES = 128
+NARROW_FEATURES, WIDE_FEATURES = 48, 128
 TREE_BYTES = 24  # memory that could be read while a tree answers a row, at the least
 TRIAL_SECONDS = 0.04
 FEWEST_TURNS, MOST_TURNS = 3, 8
@@ -68,8 +68,10 @@ def _block_options(options: Options, target: Target, forest: Forest) -> Iterator
         # In wide rows, each further split has more features to rank.
         for factor in (2, 5) if forest.n_features > WIDE_FEATURES else (0.5, 1.5):
             yield replace(widest, slice_rows=options.slice_rows * factor)
-    if target.vector_units[0] == "avx512":  # its sets may overflow a cache that AVX2's fit
-        yield replace(options, layout="sliced-avx2")
+    if target.vector_units[0] == "avx512":
+        yield replace(options, layout="sliced-avx2")  # whose sets take half the cache
+        if forest.n_leaves > 256 * forest.n_trees and forest.n_features <= NARROW_FEATURES:
+            yield replace(widest, level_tables=True)
     if (
         forest.n_trees < 10 or forest.n_features > WIDE_FEATURES
     ):  # few splits share the cost of ranking

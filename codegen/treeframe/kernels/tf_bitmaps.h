@@ -13,9 +13,8 @@ enum { TF_STRIP = TF_WORDS_BYTES, TF_BLOCK = 8 * TF_STRIP, TF_MAX_PLANES = 16 };
 
 typedef tf_words tf_rows;
 
-/* Places in tables of sets have 16 bits, and count units that most CPUs scale for free. */
-enum { TF_UNIT_BYTES = TF_WORDS_BYTES > 32 ? 16 : 8 };
-#define TF_AT(table, place) ((tf_rows *)((char *)(table) + TF_UNIT_BYTES * (size_t)(place)))
+/* Places in tables of sets have 16 bits, and count 8 bytes, which most CPUs scale for free. */
+#define TF_AT(table, place) ((tf_rows *)((char *)(table) + 8 * (size_t)(place)))
 
 /* The rows of strip s whose bytes in `chosen` are -1. */
 TF_INLINE tf_rows tf_rows_of_strip(tf_bytes chosen, size_t s)

@@ -193,7 +193,7 @@ def _sliced(
     vector_bytes: int,
     int16: bool,
 ) -> BlockTables:
-    unit, stride, block_trees = min(vector_bytes // 8, 4), bare.values.shape[1], bare.block_trees
+    unit, stride, block_trees = vector_bytes // 8, bare.values.shape[1], bare.block_trees
     least_share = math.inf if options.layout == "blocked" else options.slice_rows / 8 / vector_bytes
     tops, tested, tests, direct = _slices(
         forest, words, least_share, PLACES // unit, options.layout, int16

@@ -55,10 +55,10 @@ def level_tables(
     levels, runs = np.zeros(len(n_splits), LEVEL), np.zeros(begins.sum(), RUN)
     levels["n_tables"] = n_tables = -(-n_splits // TABLE_SPLITS)
     levels["n_runs"] = n_runs = np.bincount(level[begins], minlength=len(levels))
-    runs["column"] = FIXED_SETS + RANK_VECTORS * search[begins]
+    runs["column"] = 8 * (FIXED_SETS + RANK_VECTORS * search[begins])
     runs["first"] = number[begins] * 0x10001
     tables = np.zeros((n_tables.sum(), 3, TABLE_SPLITS), np.uint16)
-    least = 2 * rank - ~forest.missing_left[splits]
+    least = (2 * rank - ~forest.missing_left[splits]) ^ 0x8000
     tables[starts(n_tables)[level] + number // TABLE_SPLITS, :, number % TABLE_SPLITS] = (
         np.column_stack([least, standing[forest.left[splits]], standing[forest.right[splits]]])
     )
