@@ -62,13 +62,16 @@ class Stopwatch:
 
 
 def _block_options(options: Options, target: Target, forest: Forest) -> Iterator[Options]:
-    widest = replace(options, layout=f"sliced-{target.vector_units[0]}")
+    unit = target.vector_units[0]
+    # Larger sets fall out of the nearest cache sooner, which makes a sliced split dearer.
+    slice_rows = options.slice_rows * (2 if unit == "avx512" else 1)
+    widest = replace(options, layout=f"sliced-{unit}", slice_rows=slice_rows)
     yield widest
     if forest.n_leaves > 64 * forest.n_trees:  # smaller trees are sliced whole in any case
         # In wide rows, each further split has more features to rank.
         for factor in (2, 5) if forest.n_features > WIDE_FEATURES else (0.5, 1.5):
-            yield replace(widest, slice_rows=options.slice_rows * factor)
-    if target.vector_units[0] == "avx512":
+            yield replace(widest, slice_rows=slice_rows * factor)
+    if unit == "avx512":
         yield replace(options, layout="sliced-avx2")  # whose sets take half the cache
         if forest.n_leaves > 256 * forest.n_trees and forest.n_features <= NARROW_FEATURES:
             yield replace(widest, level_tables=True)

@@ -81,7 +81,9 @@ class Stages:
 
     def _build(self, aim: Aim, trees: tuple[int, ...]) -> Engine:
         part = self._pruned(aim).forest.with_trees(np.array(trees))
-        return build(part, replace(self.engine.options, slice_rows=0, level_tables=False), self.wide)
+        return build(
+            part, replace(self.engine.options, slice_rows=0, level_tables=False), self.wide
+        )
 
     def _take_sample(self, rows: np.ndarray) -> None:
         numbered = self.forest.with_leaf_values(np.arange(self.forest.n_leaves))

@@ -77,7 +77,11 @@ options = st.builds(
     slice_rows=st.sampled_from([0, 1, 30, 1000]),
     tree_order=st.sampled_from(["given", "depth", "spread"]),
     flags=st.just(("-O1",)),
+    level_tables=st.booleans(),
 )
+TABLE_OPTIONS = [Options(layout) for layout in TABLE_LAYOUTS]
+TABLE_OPTIONS += [Options("sliced-avx512", level_tables=True)] * ("sliced-avx512" in TABLE_LAYOUTS)
+on_avx512 = pytest.mark.skipif("sliced-avx512" not in TABLE_LAYOUTS, reason="needs AVX-512")
 quiet = pytest.mark.filterwarnings("ignore:The number of unique classes")
 
 
@@ -111,10 +115,11 @@ def test_generated_layouts_on_more_forests(case, options):
     check_generated_layouts(case, options)
 
 
-@pytest.mark.parametrize("layout", TABLE_LAYOUTS)
-def test_every_number_of_rows_around_a_block(layout):
-    estimator, X = small_forest(n_classes=5, n_rows=1100, max_depth=None, n_estimators=3)
-    compiled, expected = treeframe.compile(estimator, layout), estimator.predict_proba(X)
+@pytest.mark.parametrize("options", TABLE_OPTIONS)
+@pytest.mark.parametrize(("n_classes", "depth"), [(5, None), (2, 5)])
+def test_every_number_of_rows_around_a_block(options, n_classes, depth):
+    estimator, X = small_forest(n_classes=n_classes, n_rows=1100, max_depth=depth, n_estimators=3)
+    compiled, expected = treeframe.compile(estimator, options=options), estimator.predict_proba(X)
     for n in [*range(20), 127, 128, 129, 255, 256, 257, 511, 512, 513, 1025]:
         assert_identical(compiled.predict_proba(X[:n]), expected[:n])
 
@@ -131,7 +136,9 @@ def test_every_number_of_values_in_a_leaf(layout):
         assert_identical(compiled.predict(X), sum(values[leaves.T]) / forest.n_trees)
 
 
-@pytest.mark.parametrize("n_thresholds", [7, 8, 16, 63, 64, 255, 256, 512, 1500, 9000, 34_000])
+@pytest.mark.parametrize(
+    "n_thresholds", [3, 7, 8, 16, 63, 64, 255, 256, 512, 1500, 5000, 9000, 34_000]
+)
 def test_every_depth_of_threshold_search(n_thresholds):
     """Five trees share out the thresholds of one feature; the last case needs two searches."""
     forest = ensemble.ExtraTreesRegressor(5).fit([[0], [1]], [0, 1])
@@ -139,9 +146,40 @@ def test_every_depth_of_threshold_search(n_thresholds):
         x = np.arange(number, n_thresholds + 5, 5, dtype=float)
         forest.estimators_[number] = each.set_params(splitter="best").fit(x[:, None] - 99, x)
     X = np.arange(-101, n_thresholds - 90, 0.5)[:, None]
-    for layout in TABLE_LAYOUTS:
-        compiled = treeframe.compile(forest, layout, options=Options(slice_rows=0))
+    for options in TABLE_OPTIONS:
+        compiled = treeframe.compile(forest, options=replace(options, slice_rows=0))
         assert_identical(compiled.predict(X), forest.predict(X))
+
+
+@on_avx512
+@pytest.mark.parametrize("number", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("n_leaves", "width", "n_exits"), [(2, 1, 32), (32, 4, 32), (33, 2, 64), (128, 1, 128)]
+)
+def test_the_leaves_of_small_trees_are_looked_up_in_registers(number, n_leaves, width, n_exits):
+    X, y = noisy_data(1500, 5, n_classes=1500)
+    estimator = ensemble.ExtraTreesRegressor(7, max_leaf_nodes=n_leaves, random_state=0).fit(X, y)
+    forest = treeframe.Forest.from_estimator(estimator)
+    values = np.random.default_rng(0).normal(size=(forest.n_leaves, width)).astype(number)
+    forest, options = replace(forest, values=values), Options("sliced-avx512", block_trees=3)
+    assert make_plan(forest, options, treeframe.targets.host()).blocks.small_exits == n_exits
+    expected = sum(values[forest.leaf_numbers(estimator.apply(X))].transpose(1, 0, 2)) / number(7)
+    found = treeframe.compile(forest, options=options).predict(X)
+    assert_identical(found.reshape(len(X), width), expected.astype(float))
+
+
+@on_avx512
+@pytest.mark.parametrize(("n_rows", "n_trees", "levelled"), [(20_000, 3, 1), (40_000, 1, 0)])
+def test_level_tables_number_many_leaves_by_tree_or_give_way(n_rows, n_trees, levelled):
+    rng = np.random.default_rng(0)
+    X = rng.random((n_rows, 3), np.float32)
+    estimator = ensemble.RandomForestRegressor(n_trees, bootstrap=n_trees > 1, random_state=0)
+    forest = treeframe.Forest.from_estimator(estimator.fit(X, X.sum(axis=1)))
+    forest = forest.with_leaf_values(rng.random(forest.n_leaves))
+    blocks = make_plan(forest, TABLE_OPTIONS[-1], treeframe.targets.host()).blocks
+    assert blocks.levelled == levelled and blocks.rungs["values"][1:].all()
+    expected = sum(forest.values[forest.leaf_numbers(estimator.apply(X)), 0].T) / n_trees
+    assert_identical(treeframe.compile(forest, options=TABLE_OPTIONS[-1]).predict(X), expected)
 
 
 @pytest.mark.parametrize("n_features", [17, 40])

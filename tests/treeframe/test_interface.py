@@ -169,6 +169,7 @@ def test_options_survive_json():
     [
         ('{"tau": 0}', "tau is 0"),
         ('{"interleave": null}', "interleave is None"),
+        ('{"level_tables": 1}', "true or false"),
         ('{"slice_rows": NaN}', "slice_rows is nan"),
         ('{"tree_order": "best"}', "tree_order"),
         ('{"flags": "-O2"}', "must be a list"),

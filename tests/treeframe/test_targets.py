@@ -32,6 +32,10 @@ SIMDE = """
 #define SIMDE_NO_NATIVE
 #include <simde/x86/avx512.h>
 #define __mmask16 simde__mmask16
+#define __mmask32 simde__mmask32
+#ifndef _mm512_cmpeq_epi16_mask /* as in SIMDe 0.7 */
+#define _mm512_cmpeq_epi16_mask(a, b) _mm512_cmpge_epi16_mask(a, b) & _mm512_cmpge_epi16_mask(b, a)
+#endif
 #define __AVX512BW__ 1
 """
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
@@ -80,6 +84,12 @@ def cases(target, layouts, classifier, regressor):
             yield treeframe.export(counts[0], "p", layout, target=target), *counts
             options = treeframe.Options(layout, block_trees=3, slice_rows=0.5)
             yield treeframe.export(regressor[0], "r", options=options, target=target), *regressor
+        if layout == "sliced-avx512":
+            options = treeframe.Options(layout, level_tables=True)
+            for name, (model, rows) in {"lc": classifier, "lr": regressor}.items():
+                yield treeframe.export(model, name, options=options, target=target), model, rows
+            small, X = small_forest(n_classes=2, max_depth=6, n_estimators=3)
+            yield treeframe.export(small, "s", layout, target=target), small, X
 
 
 @pytest.mark.parametrize("target", BOARDS)

@@ -32,19 +32,19 @@ TF_INLINE void tf_search_heap(const tf_signed *keys, const int8_t *heap, size_t 
                               tf_words *ranks)
 {
     const __m512i one = _mm512_set1_epi32(1);
-    tf_words at[8];
-    TF_UNROLL for (int i = 0; i < 8; i++) at[i] = (tf_words)one;
+    tf_signed at[8];
+    TF_UNROLL for (int i = 0; i < 8; i++) at[i] = (tf_signed)one;
     TF_UNROLL for (int level = 0; level < 9; level++) {
         const int first = level < 4 ? 0 : 1 << level, n = first ? first : 16;
         if (level > 2 && (size_t)level == levels) break;
         TF_UNROLL for (int i = 0; i < 8; i++) {
-            const tf_words threshold = tf_permute(heap + 4 * first, n, at[i]);
+            const tf_words threshold = tf_permute(heap + 4 * first, n, (tf_words)at[i]);
             const __mmask16 above = _mm512_cmpgt_epi32_mask((__m512i)keys[i], (__m512i)threshold);
             const __m512i left = (__m512i)(at[i] + at[i]);
-            at[i] = (tf_words)_mm512_mask_add_epi32(left, above, left, one);
+            at[i] = (tf_signed)_mm512_mask_add_epi32(left, above, left, one);
         }
     }
-    TF_UNROLL for (int i = 0; i < 8; i++) ranks[i] = at[i] - (1u << levels);
+    TF_UNROLL for (int i = 0; i < 8; i++) ranks[i] = (tf_words)at[i] - (1u << levels);
 }
 
 /* Four more bits for n vectors of ranks: each key meets a cache line of thresholds. */

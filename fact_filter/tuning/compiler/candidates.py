@@ -60,6 +60,8 @@ def candidates(
         for kernel in _kernels(forest, target) if "beta" in PARAMETERS[layout] else [{}]:
             for values in itertools.product(*axes.values()):
                 found.append(Options(layout, **kernel, **dict(zip(axes, values, strict=True))))
+        if "level_tables" in PARAMETERS[layout]:  # they slice nothing, so one build will do
+            found.append(Options(layout, level_tables=True))
     return found
 
 

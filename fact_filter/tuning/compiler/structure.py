@@ -18,7 +18,7 @@ from treeframe import Forest, Options
 from treeframe.targets import Target
 
 DRAWS = 8  # of the bytes, to carry their uncertainty into the time
-_CHOICES = ("layout", "beta_scope", "tree_order", "flags")
+_CHOICES = ("layout", "beta_scope", "tree_order", "flags", "level_tables")
 _SIZES = ("tau", "beta", "interleave", "block_trees", "slice_rows")
 
 

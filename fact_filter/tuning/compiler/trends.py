@@ -76,6 +76,9 @@ class Paths:
             steps = self._in_lockstep(np.split(order, ends))
         elif kind == "blocked":
             steps = 2 * self._steps  # a walker's step costs about two of the others
+        elif options.level_tables:  # 32 rows pass each column of a level, and 64 splits at once
+            columns = (self._arrived < 0.999999).sum() * (forest.n_features + 6)
+            steps = columns / 128 + len(self._of_splits) / 2048
         elif kind == "sliced":  # one visit to a sliced split serves a whole block of rows
             block_rows = 8 * vector_bytes(options.layout)
             sliced = self._of_splits >= options.slice_rows / block_rows

@@ -46,6 +46,7 @@ def test_candidates_cover_every_option_and_include_the_usual_build(forest):
     builds = candidates(forest, PI, PI.layouts, exported=False)
     assert len(set(builds)) == len(builds) and Options("lockstep") in builds
     assert {build.layout for build in builds} == set(PI.layouts)
+    builds += candidates(forest, targets.TARGETS["x86-64"], ["sliced-avx512"], exported=False)
     assert all(len({vars(build)[name] for build in builds}) > 1 for name in vars(builds[0]))
 
 
