@@ -165,7 +165,7 @@ def calibrations(model: Path, _seconds: float, _repeats: int) -> dict[str, Any]:
 
 
 def drain(model: Path, seconds: float, _repeats: int) -> dict[str, Any]:
-    """CPU time to deliver a spool of summaries: 200,000 for each of `--seconds`, 20,000 a run."""
+    """Time to deliver a spool of summaries: 200,000 for each of `--seconds`, 20,000 a run."""
     blocks: list[Block] = []
     settings, camera = Settings(model, images=False), Transmission()
     intake = Intake(load_selection(settings), (0, 0), blocks.append)
@@ -173,9 +173,9 @@ def drain(model: Path, seconds: float, _repeats: int) -> dict[str, Any]:
     for frames in camera.start(run), *map(camera.event, events):
         intake.take(list(frames))
     intake.flush()
-    summaries = [
-        item for b in blocks for item in b.items(None, settings) if item.kind == Kind.SUMMARIES
-    ]
+    # A kept event ends a block early. Most blocks are cut by the clock, and hold some 51 events.
+    whole = replace(blocks[-1], summaries=b"".join(block.summaries for block in blocks))
+    summaries = [item for item in whole.items(None, settings) if item.kind == Kind.SUMMARIES]
     n_runs, counts = round(10 * seconds), Counts(received=51)
     with Processes(model) as processes:
         with closing(Delivery(processes.state / "spool", 0, limit_bytes=10**12)) as delivery:
@@ -186,12 +186,14 @@ def drain(model: Path, seconds: float, _repeats: int) -> dict[str, Any]:
                 flags = COMPLETE | LAST * (index == n_runs)
                 delivery.enter(0, label, (1, index), Counts(), [], (0, 0), end_flags=flags)
             delivery.commit(0)
+        began = time.monotonic()
         commands = {"run": processes.daemon("--once"), "receive": processes.receiver("--once")}
         used = {name: os.wait4(command.process.pid, 0)[2] for name, command in commands.items()}
+        seconds = round(time.monotonic() - began, 1)
         stored = sum(
             json.loads(path.read_text())["summaries"] for path in processes.out.glob("*/run.json")
         )
-    return {"summaries": stored} | {
+    return {"summaries": stored, "seconds": seconds} | {
         f"{name}_cpu_s": round(usage.ru_utime + usage.ru_stime, 1) for name, usage in used.items()
     }
 

@@ -8,14 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def check_free(path: Path, overwrite: bool) -> None:
-    """Refuse an output path that cannot be used. Call it before long work, to fail early."""
+def _check_name(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name a file to write")
     if path.exists() and not path.is_file():
         raise OSError(f"{path} is a device or a pipe; name a file to write")
     if os.path.lexists(path) and not overwrite:
         raise FileExistsError(f"{path} exists; choose another name, or replace it with --force")
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    """Refuse an output path that cannot be used. Call it before long work, to fail early."""
+    _check_name(path, overwrite)
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     try:
         tempfile.TemporaryFile(dir=folder).close()
@@ -41,7 +45,7 @@ def publish(path: Path, overwrite: bool = False) -> Iterator[Path]:
     try:
         yield draft
         sync(draft)
-        check_free(path, overwrite)  # another command may have taken the name meanwhile
+        _check_name(path, overwrite)  # another command may have taken the name meanwhile
         draft.replace(path)
         sync(path.parent)
     finally:
