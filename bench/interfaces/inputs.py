@@ -14,8 +14,8 @@ from fact_data.tables import Table, TableWriter, read_table, write_table
 from fact_data.tables.reading import read_table_with_attributes
 from fact_filter.chain import MEASURED
 from fact_filter.local.processes import FACT_FILTER, Processes
-from fact_filter.receiver.attachments import FOLDER_NAME
 from fact_filter.receiver.hdf5 import write_groups
+from fact_filter.receiver.reading import SHARED_FOLDER
 from fact_filter.simulation import simulate_table
 from stream_sim import Simulator, Site
 
@@ -85,7 +85,7 @@ def received(runs: int) -> Path:
     """A receiver's folder with copies of one run, each later and with its centroids moved."""
     if not (folder := Path(f"received-{runs}")).exists():
         (original,) = (path.parent for path in _one_run().glob("[0-9]*/run.json"))
-        shutil.copytree(_one_run() / FOLDER_NAME, folder / FOLDER_NAME)
+        shutil.copytree(_one_run() / SHARED_FOLDER, folder / SHARED_FOLDER)
         for run, path in product(range(runs), sorted(original.iterdir())):
             (copy := folder / f"{run:03}" / path.name).parent.mkdir(exist_ok=True)
             if not path.name.startswith("summaries"):

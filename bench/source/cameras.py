@@ -50,6 +50,7 @@ def _group_at(place_mm: complex, pixels: int) -> np.ndarray:
 
 _USUAL = np.isin(np.arange(camera.N_PIXELS), camera.BAD_PIXELS)
 CAMERAS = {
+    "no_hole": _USUAL,
     # Under the source, on the second side.
     "dead_patch": _USUAL | _group_at(-WOBBLE_MM, camera.PIXELS_PER_PATCH),
     # The worst place: a strip that points at the source, on the first side.
@@ -133,7 +134,7 @@ def skies_of(
 
 def _flux(sky: Sky, first: int) -> float:
     """Of the Crab, in runs on this side alone."""
-    runs = (Piece(sky.setup, sky.run(number, CRAB)) for number in range(first, 40, 2))
+    runs = (Piece(sky.setup, sky.run(number, CRAB)) for number in range(first, 400, 2))
     return analysed(runs)["flux_crab"]
 
 

@@ -17,8 +17,9 @@ from fact_filter.analysis.counting import CENTROID
 from fact_filter.daemon.selection import pack_response
 from fact_filter.local.processes import FACT_FILTER
 from fact_filter.model.regions import DIRECTION, ENERGY
-from fact_filter.receiver.attachments import FOLDER_NAME, Attachments
+from fact_filter.receiver.attachments import Attachments
 from fact_filter.receiver.hdf5 import write_groups
+from fact_filter.receiver.reading import SHARED_FOLDER
 
 NIGHTS, RUNS, RUN_S, TRIGGERS_HZ = 10, 96, 300, 69
 
@@ -46,7 +47,7 @@ def measure(sky: Sky) -> dict[str, Any]:
     digest = hashlib.sha256(packed).digest()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        Attachments(folder / FOLDER_NAME).add(digest, packed)
+        Attachments(folder / SHARED_FOLDER).add(digest, packed)
         for number in range(RUNS):
             _write_run(sky, number, folder / "run.h5")
             for night in range(NIGHTS):

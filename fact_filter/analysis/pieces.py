@@ -21,7 +21,7 @@ from fact_filter.model import CompiledModel, Model, archive
 from fact_filter.model.regions import DIRECTION, SOURCE
 from fact_filter.receiver.features import read_scored
 from fact_filter.receiver.reading import read_info, read_response, summary_files
-from fact_filter.receiver.summary_files import read_columns, read_facts
+from fact_filter.receiver.summary_files import read_columns, read_outline
 
 _READ = (*COLUMNS, "marks")  # which format 1 lacks
 _VARIANCE = "photoncharge_pedestal_variance"
@@ -127,7 +127,7 @@ class Folder:
             replaced = self.model.cuts._asdict() | {"model": ""}
             self._responses[""] = Response.of(self.model.response)
         for path in self.files:
-            attributes = read_facts(path) | replaced
+            attributes = read_outline(path)[0] | replaced
             run = int(attributes["night"]), int(attributes["run_id"])
             model = str(attributes.get("model", ""))
             found.append((run, self._response(path.parent, model) is None, model, path, attributes))

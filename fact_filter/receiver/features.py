@@ -20,7 +20,7 @@ from fact_filter.model.regions import ESTIMATES
 from fact_filter.model.tables import check_cleaning, cleaning_in, is_same_cleaning, stated_cleaning
 from fact_filter.receiver.images import matching, read_image_file, sequence_of_images
 from fact_filter.receiver.reading import MAX_FILE_ROWS, summary_files
-from fact_filter.receiver.summary_files import read_columns, read_facts, read_names
+from fact_filter.receiver.summary_files import read_columns, read_outline
 from fact_filter.uplink.items import INVALID
 from treeframe.cpu import instruction_sets
 
@@ -99,7 +99,8 @@ def read_features(
     What the filter measured is exact, so it stands if it will do, unless `from_images` is set.
     Of `columns`, those are given that can be had.
     """
-    present, recorded = read_names(path), cleaning_in(path, read_facts(path))
+    facts, present = read_outline(path)
+    recorded = cleaning_in(path, facts)
     images = sorted(path.parent.glob("images-*.h5"))
     differs = bool(cleaning and recorded and not is_same_cleaning(cleaning, recorded))
     lacks = any(name not in present and name in (columns or MEASURED) for name in _OF_THE_IMAGE)

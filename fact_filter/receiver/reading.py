@@ -11,8 +11,8 @@ import numpy as np
 from fact_data.errors import DataError
 from fact_data.streams import blaming
 from fact_data.tables import Table, concatenate, read_table, read_table_with_attributes
-from fact_filter.receiver.attachments import FOLDER_NAME, Attachments
 
+SHARED_FOLDER = "calibrations"  # beside the runs' folders; it holds the responses too
 MAX_FILE_ROWS = 2**23  # ten times what the receiver puts in one file
 
 
@@ -73,10 +73,13 @@ def read_info(run_folder: Path) -> dict[str, Any] | None:
     return _read_record(run_folder).get("info")
 
 
+def response_path(shared: Path, digest: bytes) -> Path:
+    return shared / f"response-{digest.hex()[:16]}.npz"
+
+
 def read_response(run_folder: Path, model: str) -> bytes | None:
     """The packed instrument response of the model with this digest, if it has one."""
     if not (digest := _read_record(run_folder).get("responses", {}).get(model)):
         return None
-    shared = Attachments(run_folder.resolve().parent / FOLDER_NAME)
-    path = shared.response_path(bytes.fromhex(digest))
+    path = response_path(run_folder.resolve().parent / SHARED_FOLDER, bytes.fromhex(digest))
     return path.read_bytes() if path.exists() else None

@@ -14,11 +14,12 @@ import zmq
 from fact_data.errors import DataError
 from fact_filter.receiver.admission import admit
 from fact_filter.receiver.assembly import Assembly, unpack_attachment
-from fact_filter.receiver.attachments import FOLDER_NAME, Attachments
+from fact_filter.receiver.attachments import Attachments
 from fact_filter.receiver.database import explaining
 from fact_filter.receiver.journal import FILE_NAME, Arrival, Journal
 from fact_filter.receiver.listener import listen
 from fact_filter.receiver.publisher import Publisher, quarantine
+from fact_filter.receiver.reading import SHARED_FOLDER
 from fact_filter.uplink import _guard
 from fact_filter.uplink.items import ENDED, LAST, Envelope, Kind, Report
 from fact_filter.uplink.keys import require_keys
@@ -60,7 +61,7 @@ class Receiver:
     def __init__(self, socket: zmq.Socket, folder: Path, journal: Journal, period_s: float) -> None:
         self._socket, self._folder, self._journal = socket, folder, journal
         self._period_s = period_s
-        self._assembly, self._attachments = Assembly(), Attachments(folder / FOLDER_NAME)
+        self._assembly, self._attachments = Assembly(), Attachments(folder / SHARED_FOLDER)
         self._publisher = Publisher(folder, journal, self._attachments)
         self._publish_at = 0.0  # at once: an earlier life may have left items
         self._unpublished_bytes = 0

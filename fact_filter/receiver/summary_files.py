@@ -27,18 +27,15 @@ _FACTS = {
 }
 
 
-def read_facts(path: Path) -> dict[str, Any]:
+def read_outline(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The attributes that the analysis needs, and the names of the columns."""
     with blaming(path), explaining_damage(), h5py.File(path) as file:
         facts = {name: file.attrs[name] for name in _FACTS.intersection(file.attrs)}
-        return facts | {name: int(facts.get(name, 0)) for name in ("night", "run_id")}
-
-
-def read_names(path: Path) -> list[str]:
-    with blaming(path), explaining_damage(), h5py.File(path) as file:
+        facts |= {name: int(facts.get(name, 0)) for name in ("night", "run_id")}
         names: list[bytes] = []
         group = file["events"].id
         group.links.iterate(names.append)
-        return [name.decode() for name in names]
+        return facts, [name.decode() for name in names]
 
 
 def read_columns(path: Path, names: Collection[str]) -> Table:

@@ -25,15 +25,18 @@ static inline void tf_add_small(const tf_work *work, size_t first_tree, size_t n
         for (size_t t = 0; t < trees.n_trees; t++)
             tf_leave_top(work, blocks->tops + done + t, 0, 0, exits + 8 * t);
         for (size_t k = 0; k < width; k++) {
-            trees.values = blocks->small_values + ((first_value + k) * forest->n_trees + done) * words;
+            const size_t first = (first_value + k) * forest->n_trees + done;
+            trees.values = blocks->small_values + first * words;
             tf_add_small_trees(trees, blocks->small_exits, single, sums[k]);
         }
     }
-    for (size_t k = 0; k < width; k++) tf_finish_sums((double)forest->divisor, single, n_rows, sums[k]);
+    for (size_t k = 0; k < width; k++)
+        tf_finish_sums((double)forest->divisor, single, n_rows, sums[k]);
     const double *restrict columns = work->sums;
     if (pitch == 1) __builtin_memcpy(out, columns, n_rows * sizeof *out);
-    else if (width == 2)
-        for (size_t r = 0; r < n_rows; r++) out[2 * r] = columns[r], out[2 * r + 1] = columns[TF_BLOCK + r];
+    else if (width == 2) /* this loop vectorises */
+        for (size_t r = 0; r < n_rows; r++)
+            out[2 * r] = columns[r], out[2 * r + 1] = columns[TF_BLOCK + r];
     else
         for (size_t k = 0; k < width; k++)
             for (size_t r = 0; r < n_rows; r++) out[r * pitch + k] = columns[k * TF_BLOCK + r];

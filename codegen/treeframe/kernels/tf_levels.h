@@ -39,10 +39,12 @@ static inline void tf_keep_ranks(const tf_search *search, const tf_bytes *ranks,
     for (size_t i = 0; i < 2 * n_strips; i++) {
         const tf_bytes high = search->bits > 8 ? ranks[8 + i / 2] : (tf_bytes){0};
         const tf_bytes nan = keys_with_nan ? tf_strip_missing(keys_with_nan, i / 2) : (tf_bytes){0};
-        column[i] = 2 * tf_widen(ranks[i / 2], high, i % 2) + (tf_widen(nan, nan, i % 2) & 1) + 0x8000;
+        const tf_halves rank = tf_widen(ranks[i / 2], high, i % 2);
+        column[i] = 0x8000 + 2 * rank + (tf_widen(nan, nan, i % 2) & 1);
     }
 }
 
+/* What lies ahead of the rows, from their present level on. */
 typedef struct {
     const tf_level *levels;
     const uint16_t *tables;
@@ -64,8 +66,8 @@ TF_INLINE tf_i16 tf_pick(const uint16_t *table, __mmask32 lanes, tf_i16 index)
     return (tf_i16)_mm512_mask2_permutex2var_epi16(a, (__m512i)index, lanes, b);
 }
 
-/* One step for a squad, at the start of each of the ladder's parts. Rows that have arrived are in
- * no table, and so stay. `with_nan` is a constant. */
+/* One step for a squad. Rows that have arrived are in no table, and so stay. `with_nan` is a
+ * constant. With any other type for what the loops carry, GCC copies it in every turn. */
 TF_INLINE void tf_step_level(const tf_ladder ladder, int with_nan, tf_i16 *at)
 {
     const uint16_t *tables = ladder.tables;

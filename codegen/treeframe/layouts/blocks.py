@@ -134,9 +134,8 @@ def _small_exits(forest: Forest, layout: str) -> int:
 def _small_values(forest: Forest, tops: Tops, n_exits: int) -> np.ndarray:
     """[value, tree, word, exit]"""
     values = np.zeros((forest.n_trees, n_exits, forest.values.shape[1]), forest.values.dtype)
-    values[np.arange(n_exits) < tops.n_ends[:, None]] = forest.values[
-        forest.leaf_of_node[tops.ends]
-    ]
+    leaves = forest.leaf_of_node[tops.ends]
+    values[np.arange(n_exits) < tops.n_ends[:, None]] = forest.values[leaves]
     return values[..., None].view(np.uint32).transpose(2, 0, 3, 1).copy()
 
 
@@ -170,9 +169,8 @@ def _with_columns(
     """`kept` are the features that become columns of keys, and `searched` those of the searches."""
     tables.searches["column"] = np.searchsorted(kept, searched) * tables.pitch
     quads = _quads(kept, n_features, tables.pitch)
-    counts = len(quads), len(tables.searches), len(kept) + 1
     return tables._replace(
-        quads=quads, n_quads=counts[0], n_searches=counts[1], n_columns=counts[2]
+        quads=quads, n_quads=len(quads), n_searches=len(searched), n_columns=len(kept) + 1
     )
 
 

@@ -11,7 +11,8 @@ from fact_filter.analysis.pieces import Folder
 from fact_filter.analysis.results import Options, results
 from fact_filter.analysis.sources import gather
 from fact_filter.model import archive
-from fact_filter.receiver.attachments import FOLDER_NAME, Attachments
+from fact_filter.receiver.attachments import Attachments
+from fact_filter.receiver.reading import SHARED_FOLDER
 from tests.fact_filter.analysis.summaries import attributes
 from tests.fact_filter.analysis.telescope import response_arrays
 
@@ -32,7 +33,7 @@ def write_folder(folder, *summaries):
         if facts.get("model") == MODEL:
             packed = archive.pack({}, response_arrays())
             digest = hashlib.sha256(packed).digest()
-            Attachments(Path(folder) / FOLDER_NAME).add(digest, packed)
+            Attachments(Path(folder) / SHARED_FOLDER).add(digest, packed)
             record["responses"] = {MODEL: digest.hex()}
         (run / "run.json").write_text(json.dumps(record))
     return folder
