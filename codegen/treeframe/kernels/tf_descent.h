@@ -101,7 +101,12 @@ static inline int tf_prepare(const tf_work *work, const tf_feature *rows, size_t
     if (met_nan && !any_missing) return 0;
     for (size_t c = 0; any_missing && c + 1 < blocks->n_columns; c++)
         tf_mark_missing((tf_signed *)(work->keys + c * blocks->pitch));
+    /* Wide rows take as long to fetch as to rank, so large caches get the next block meanwhile. */
+    const int fetch = TF_WORDS == 16 && n_features > 256 && n_features < 2 * blocks->n_searches;
+    const size_t lines = fetch ? n_rows * n_features * sizeof *rows / 64 / blocks->n_searches : 0;
+    uintptr_t ahead = (uintptr_t)(rows + n_rows * n_features);
     for (size_t i = 0; i < blocks->n_searches; i++) {
+        for (size_t k = 0; k < lines; k++, ahead += 64) TF_PREFETCH((const void *)ahead);
         const tf_search *search = blocks->searches + i;
         const tf_signed *keys = (const tf_signed *)(work->keys + search->column);
         tf_bytes ranks[16];
