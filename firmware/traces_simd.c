@@ -13,9 +13,10 @@ enum {
     MAX_LOWEST = FF_MV(100),
     MAX_EARLY = FF_MV(600),
     BEFORE_ANY_LIGHT = 32 - FF_FIRST_SAMPLE,
-    /* How many pixels ahead memory is asked for; the rows are too short for the CPU to guess. */
-    SCREEN_LEAD = 12,
-    PROBE_LEAD = 4,
+    /* How many pixels ahead memory is asked for; the rows are too short for the CPU to guess.
+     * Those with AVX-512 can wait for many more cache lines at once. */
+    SCREEN_LEAD = TF_VECTOR_BYTES == 64 ? 80 : 12,
+    PROBE_LEAD = TF_VECTOR_BYTES == 64 ? 16 : 4,
 };
 
 TF_INLINE tf_i16 clamp(tf_i16 v, int16_t low, int16_t high)
@@ -129,6 +130,7 @@ static int probe(ff_image *image, ff_trace *sum)
     int quiet = 0;
     *sum = (ff_trace){{0}};
     /* Calibration runs a chip ahead, so that the rest never waits for its stores. */
+    for (int chip = 0; chip < PROBE_LEAD - 1; chip++) prefetch_trace(image, ff_probe_pixel(chip));
     for (int chip = -1; chip < FF_CHIPS; chip++) {
         if (chip + PROBE_LEAD < FF_CHIPS) prefetch_trace(image, ff_probe_pixel(chip + PROBE_LEAD));
         if (chip + 1 < FF_CHIPS) {

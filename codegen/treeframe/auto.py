@@ -124,6 +124,7 @@ def fastest(forest: Forest, options: Options, target: Target) -> tuple[Arrays, b
     blocks = _fastest_blocks(by_row, forest, target, rows, watch)
     rivals = [*_row_candidates(by_row, forest, target), blocks]
     seconds = watch.seconds_per_row(rivals, _as_in_a_table(rows, forest.n_trees))
+    seconds[-1] *= CLEAR_WIN**2  # blocks gain more than rows do when the table is in a cache
     if (best := rivals[int(np.argmin(seconds))]) is not blocks:
         return best, not watch.disturbed
     # A block costs much the same however few rows it has. Find where that cost is repaid.
