@@ -61,11 +61,9 @@ def raw(events: int) -> Path:
 
 
 def model() -> Path:
-    """Forests of the default size."""
     path = Path("bench.model")
     if not path.exists():
-        tables = "--signal", table(40_000, "diffuse-gamma"), "--background", table(400_000)
-        measure([*FACT_FILTER, "train", *tables, "--out", path, "--force"])
+        measure([*FACT_FILTER, "train", "--out", path])
     return path
 
 
