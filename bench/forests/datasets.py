@@ -76,6 +76,12 @@ def cancer() -> Labelled:
     return load_breast_cancer(return_X_y=True)
 
 
+def diabetes() -> Labelled:
+    from sklearn.datasets import load_diabetes
+
+    return load_diabetes(return_X_y=True)
+
+
 def mnist() -> Labelled:
     def content(name: str, header_bytes: int) -> np.ndarray:
         packed = (REFERENCE_DATA / "bench" / f"mnist-t10k-{name}-ubyte.gz").read_bytes()
@@ -126,7 +132,7 @@ def friedman() -> Labelled:
 LOADERS: dict[str, Callable[[], Labelled]] = {
     loader.__name__: loader
     for loader in (
-        *(magic, adult, letter, wine, mnist, digits, cancer, census),
+        *(magic, adult, letter, wine, mnist, digits, cancer, diabetes, census),
         *(simulation, fact, energy, friedman),
     )
 }

@@ -17,8 +17,11 @@ from bench.forests.datasets import Case, dataset, fitted
 from bench.forests.runtimes import PEERS, Predictor, Unavailable, is_prepared, scores
 from bench.forests.timing import batch_ns, call_ns, geometric_mean
 
-TUNED_DATA = ("magic", "adult", "letter", "wine", "mnist", "fact", "friedman", "digits")
-GRID_DATA = (*TUNED_DATA, "cancer", "energy")  # the kernels were never tuned on the last two
+TUNED_DATA = (
+    *("magic", "adult", "letter", "wine", "mnist"),
+    *("fact", "friedman", "digits", "cancer", "energy"),
+)
+GRID_DATA = (*TUNED_DATA, "simulation", "diabetes")  # the kernels were never tuned on the last two
 GRID_SHAPES = ((25, 5), (25, 10), (25, 20), (100, 15))
 BOOSTED_DATA = {"magic": 1, "adult": 1, "census": 1, "wine": 6, "fact": 1, "friedman": 1}
 BOOSTED_SHAPES = (("xgboost", 300, 6), ("lightgbm", 500, 5), ("lightgbm", 200, 8))
