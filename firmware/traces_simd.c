@@ -129,8 +129,8 @@ static int probe(ff_image *image, ff_trace *sum)
     tf_i16 *total = (tf_i16 *)sum->at;
     int quiet = 0;
     *sum = (ff_trace){{0}};
-    /* Calibration runs a chip ahead, so that the rest never waits for its stores. */
     for (int chip = 0; chip < PROBE_LEAD - 1; chip++) prefetch_trace(image, ff_probe_pixel(chip));
+    /* Calibration runs a chip ahead, so that the rest never waits for its stores. */
     for (int chip = -1; chip < FF_CHIPS; chip++) {
         if (chip + PROBE_LEAD < FF_CHIPS) prefetch_trace(image, ff_probe_pixel(chip + PROBE_LEAD));
         if (chip + 1 < FF_CHIPS) {

@@ -110,12 +110,15 @@ def test_a_flare_has_its_time_and_ends_with_its_run(site, browser):
     site.daemon("--steady-rate-per-hour", 30, "--timeout-s", 600)
     browser.get(site.status_when(bool)["url"])
     run = a_run(source_track=[[0, *SOURCE_MM]])
-    *flaring, end = messages(in_time(gammas(160), step_ns=10**9), run)
-    (send := site.camera())(flaring)
+    *twice, end = messages(in_time(gammas(160) * 2, step_ns=10**9), run)
+    (send := site.camera())(twice[:161])
     wait_for(
         lambda: "Crab is flaring" in browser.text("alarms") and "UTC" in browser.text("alarms")
     )
     assert browser.text("line").endswith("unless it points at the source")
     assert float(browser.text("source").partition("Significance\n")[2].split()[0]) > 5
+    send(twice[161:])
+    wait_for(lambda: "the same events repeat" in browser.text("source"))
+    assert "Flux" not in browser.text("source")
     send([end])
     wait_for(lambda: "Between runs" in browser.text("run") and "flare" not in browser.title)
