@@ -115,11 +115,13 @@ def test_a_flare_alert_overtakes_the_backlog(site):
 
     options = "--source-track", site.folder / "track.csv", "--steady-rate-per-hour", 30
     daemon = site.daemon("--once", "--sample-prescale", 0, *options)
-    site.camera()(messages(events))
+    *flaring, end = messages(events)  # the alarm ends with the run
+    (send := site.camera())(flaring)
     status = site.status_when(lambda status: status["on"] == on and "flare" in status["alarms"])
     assert "Crab is flaring" in status["alarms"]["flare"]
     assert metrics(status)["fact_filter_flare_alerts_total",] == 1
 
+    send([end])
     (kind, payload), *rest = site.arrivals()
     assert kind == Kind.ALERT and json.loads(payload)["excess_per_hour"] > 300
     assert sum(kind == Kind.EVENT for kind, _ in rest) == on
