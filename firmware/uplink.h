@@ -58,7 +58,7 @@ typedef enum {
 
 typedef struct {
     ff_uplink_kind kind;
-    uint64_t spool;  /* random, and new whenever the numbering starts again */
+    uint64_t spool;  /* a random name, and another after each start */
     uint64_t number; /* of the item, counting up from 1 */
     uint64_t floor;  /* no item below this number will be sent again */
 } ff_envelope;

@@ -16,6 +16,7 @@ from fact_filter.uplink.payloads import UnreadableError, unpack_run
 
 FORMAT_VERSION = 2
 STORED = ("events", "images", "summaries")
+NEAR_NAMES = 2**32
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +31,20 @@ def quarantine(folder: Path, spool: str, number: int, frames: Iterable[bytes]) -
         draft.write_bytes(b"".join(frames))
 
 
+def _first_name(spool: str, known: Iterable[str]) -> str:
+    """A daemon that restarts counts on, under a name a little above its last."""
+    return next((x for x in known if abs(int(x, 16) - int(spool, 16)) < NEAR_NAMES), spool)
+
+
+def _reach(counts: Counts) -> int:
+    return counts.received + counts.lost
+
+
 def _total(reports: Iterable[dict[str, Any]], is_run: bool) -> Counts:
     """Of all spools. Each that saw part of a run has counted the others' events as lost."""
     total, reached = Counts(), 0
     for counts in (Counts(*report["counts"]) for report in reports):
-        total, reached = total.plus(counts), max(reached, counts.received + counts.lost)
+        total, reached = total.plus(counts), max(reached, _reach(counts))
     return total._replace(lost=max(reached - total.received, 0)) if is_run else total
 
 
@@ -127,19 +137,21 @@ class Publisher:
     def _note_run(self, record: dict[str, Any], batch: Batch) -> None:
         """A camera may correct its description at the run's end, so the latest holds."""
         latest = record.setdefault("described", {})
+        spool = _first_name(batch.spool, latest)
         for number, payload in zip(batch.numbers, self._journal.payloads(batch.rows), strict=True):
             response, info = unpack_run(payload)
             if response:
                 responses = record["facts"].setdefault("responses", {})
                 responses[batch.label.model.hex()] = response.hex()
-            if info and number > latest.get(batch.spool, -1):
-                latest[batch.spool], record["facts"]["info"] = number, json.loads(info)
+            if info and number > latest.get(spool, -1):
+                latest[spool], record["facts"]["info"] = number, json.loads(info)
 
     def _note_report(self, reports: dict[str, Any], batch: Batch) -> None:
-        """A spool's counts are cumulative, so its latest are all that matter."""
-        report = self._latest_report(batch)
-        known = reports.setdefault(batch.spool, {"number": -1, "ended": False, "complete": False})
-        if batch.numbers[-1] > known["number"]:
+        """A spool's counts are cumulative, so the latest of those that reach furthest hold."""
+        report, spool = self._latest_report(batch), _first_name(batch.spool, reports)
+        known = reports.setdefault(spool, {"number": -1, "ended": False, "complete": False})
+        reached = _reach(Counts(*known.get("counts", ())))
+        if (_reach(report.counts), batch.numbers[-1]) > (reached, known["number"]):
             known |= {"number": batch.numbers[-1], "counts": list(report.counts)}
         known["delivered"] = known.get("delivered") or batch.kind == Kind.END
         known["ended"] |= batch.kind == Kind.END or bool(report.flags & ENDED)

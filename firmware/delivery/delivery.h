@@ -48,7 +48,7 @@ typedef struct {
     double timeout_s, backlog_s;
     bool has_keys;
     bool in_memory;  /* the folder is, so no room is held in reserve */
-    uint64_t random; /* names a new spool */
+    uint64_t random; /* for the spool's names */
 } ff_delivery_settings;
 
 enum { FF_ALARM_UPLINK, FF_ALARM_BACKLOG, FF_ALARM_SPOOL, FF_ALARM_DISK, FF_ALARMS };

@@ -5,9 +5,12 @@
 
 #include "state.h"
 
-/* Counts and alerts are sent even when no commit succeeds. Their numbers must not come again,
- * or the receiver would take new items for repeats. So each start skips this many. */
+/* Counts and alerts are sent even when no commit succeeds. Later ones must still have higher numbers,
+ * so each start skips this many. */
 enum { NUMBERS_SKIPPED = 100000 };
+/* The spool may be a copy, as from a card that was cloned or restored, whose numbers the receiver
+ * would take for repeats. So each start steps to a name of its own, near enough to count on. */
+enum { MOST_NAME_STEP = 1 << 16 };
 /* An end left from an earlier life waits this long, in case the camera has more for us. */
 static const double RECOVERY_S = 3;
 
@@ -32,6 +35,7 @@ static int recover(ff_delivery *d, const char *folder)
     const bool has_notes = ff_read_notes(d, notes);
     if ((error = ff_spool_load(&d->spool, has_notes ? d->next_number : UINT64_MAX))) return error;
     if (has_notes) {
+        d->id += 1 + d->settings.random % MOST_NAME_STEP;
         d->next_number += NUMBERS_SKIPPED;
         d->evicted[FF_ITEM_EVENT] += d->spool.set_aside[FF_ITEM_EVENT];
     } else {
@@ -99,8 +103,7 @@ static void end_run(ff_delivery *d, ff_tally *tally, uint32_t flags)
     FF_EACH_SEGMENT(d, segment) segment->growing = false;
 }
 
-/* The spool may be a copy, as from a card that was cloned or restored. The receiver would then take
- * its numbers for repeats, so the runs that begin in this life go under a name of their own. */
+/* For the runs that begin in this life, so that their counts add to those of a copy's. */
 static void take_new_name(ff_delivery *d)
 {
     if (d->between_runs.changed) report(d, &d->between_runs, FF_ITEM_COUNTS, 0);

@@ -98,13 +98,14 @@ static bool compose(ff_delivery *d, ff_segment *segment, ff_frame message[3])
     ff_link *link = &d->link;
     ff_flight flight = {.segment = segment, .attempt = segment->attempt, .sent_s = d->now_s,
                         .spool = segment->spool, .from = segment->send_at, .to = segment->send_at};
-    const bool needs_label = !knows_label(link, segment->label_key);
+    const uint32_t key = segment->label_key ^ (uint32_t)segment->spool; /* known for each name */
+    const bool needs_label = !knows_label(link, key);
     ff_record record;
     if ((needs_label &&
          !ff_segment_label(&d->spool, segment, link->second + FF_PIECE_HEAD_BYTES)) ||
         !read_piece(d, segment, &flight, &record))
         return false;
-    if (needs_label) link->labels[link->n_labels++ % FF_KNOWN_LABELS] = segment->label_key;
+    if (needs_label) link->labels[link->n_labels++ % FF_KNOWN_LABELS] = key;
     flight.number = flight.last_number = record.number;
     flight.time_s = record.time_s;
     const bool is_bundle = bundle(d, segment, &flight, &record);

@@ -219,3 +219,18 @@ def test_a_spool_restored_from_a_backup_delivers_its_new_runs(tmp_path):
     link.enter(new := summaries(), run=5)
     link.finish(run=5)
     assert link.archive.payloads(Kind.SUMMARIES) == [waiting.payload, new.payload]
+
+
+def test_a_copy_of_a_running_spool_hides_nothing_of_the_original(tmp_path):
+    original = Link(tmp_path / "spool")
+    original.enter(before := summaries())
+    original.run(1)
+    copy = Link(shutil.copytree(original.folder, tmp_path / "copy"))
+    copy.archive = original.archive
+    copy.enter(its_own := summaries(), run=2)
+    copy.finish(run=2)
+    original.enter(after := summaries())
+    original.finish()
+    assert original.archive.payloads(Kind.SUMMARIES) == [
+        x.payload for x in (before, its_own, after)
+    ]

@@ -162,7 +162,17 @@ def test_counts_of_a_run_that_two_spools_saw(link):
     link.send(Kind.COUNTS, 9, Report(Counts(40, 1, 39, 0, 2)).pack(), spool=1)
     link.receiver.publish_all()
     link.send(Kind.COUNTS, 8, Report(Counts(30, 1, 29, 0, 2)).pack(), spool=1)
-    link.end(1, (50, 2, 48, 0, 50), spool=2)
+    link.end(1, (50, 2, 48, 0, 50), spool=2**40)
+    record = link.record()
+    assert [record[name] for name in ("received", "forwarded", "lost")] == [90, 3, 10]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_counts_go_on_after_a_restart_and_a_stale_copy_changes_nothing(link, order):
+    link.send(Kind.COUNTS, 9, Report(Counts(40, 1, 39, 0, 2)).pack(), spool=1)
+    restarted, copied = (100_020, (90, 3, 87, 0, 10), 500), (200_010, (40, 1, 39, 0, 2), 60_000)
+    for number, counts, spool in [restarted, copied][::order]:
+        link.end(number, counts, spool)
     record = link.record()
     assert [record[name] for name in ("received", "forwarded", "lost")] == [90, 3, 10]
 
