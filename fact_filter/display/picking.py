@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -56,36 +56,29 @@ def first_images(events: Iterator[Event], count: int, chain: Chain) -> list[Even
 
 
 def received(
-    files: Iterable[tuple[dict[str, Any], Table]],
+    files: Iterable[tuple[Path, Table]],
     numbers: Collection[int] | None,
     count: int,
     by_size: bool,
     skip: int,
-) -> tuple[list[dict[str, Any]], bool]:
-    """The same choices among a receiver's images, as rows, and whether any file is simulated."""
-    rows: list[dict[str, Any]] = []
-    missing, simulated = set(numbers or ()), False
-    for attributes, table in files:
-        simulated |= bool(attributes.get("simulated"))
-        index, skip = np.arange(skip, len(table["ring"])), max(skip - len(table["ring"]), 0)
+) -> list[tuple[Path, int]]:
+    """The same choices among a receiver's images, by `event_num` and `size`: each file and row."""
+    chosen: list[tuple[float, Path, int]] = []
+    missing, count = set(numbers or ()), len(numbers or ()) or count
+    for path, table in files:
+        size = table["size"]
+        index, skip = np.arange(skip, len(size)), max(skip - len(size), 0)
         if numbers:
             found, first = np.unique(table["event_num"][index], return_index=True)
             index = np.sort(index[first[np.isin(found, list(missing))]])
             missing -= set(found.tolist())
         elif by_size:
-            pe, ring = (np.concatenate(list(table[name])) for name in ("charge_pe", "ring"))
-            image = np.repeat(np.arange(len(table["ring"])), table["n_pixels"])
-            table = table | {"size": np.bincount(image, pe * (ring == 0))}
-            index = index[np.argsort(-table["size"][index])]
-        # Copies, so that a row does not keep its whole file in memory.
-        rows += [
-            {name: x[i].copy() for name, x in table.items()}
-            for i in index[: len(numbers or ()) or count]
-        ]
+            index = index[np.argsort(-size[index])]
+        chosen += [(size[row], path, row) for row in index[:count].tolist()]
         if by_size:
-            rows = heapq.nlargest(count, rows, key=lambda row: row["size"])
-        elif not missing and (numbers or len(rows) >= count):
+            chosen = heapq.nlargest(count, chosen, key=lambda choice: choice[0])
+        elif not missing and (numbers or len(chosen) >= count):
             break
     if missing:
         raise DataError(f"no image has the event number {min(missing)}")
-    return rows if numbers else rows[:count], simulated
+    return [(path, row) for _, path, row in chosen[:count]]

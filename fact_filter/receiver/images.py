@@ -142,6 +142,27 @@ def iter_images(
         yield file.attributes, _summaries_of(table["sequence"], path.parent, wanted) | table
 
 
+def iter_sizes(folder: Path) -> Iterator[tuple[Path, Table]]:
+    """Each file, with only the `event_num` and `size` of the rows that `iter_images` gives."""
+    for path in image_files(folder):
+        _, images, pixels, starts = read_image_file(path)
+        cleaned_pe = np.where(pixels["ring"] == 0, pixels["charge_pe"], 0)
+        size = np.add.reduceat(cleaned_pe, starts[:-1], dtype=np.float64)
+        order = np.argsort(images["sequence"], kind="stable")
+        yield path, {"event_num": images["event_num"][order], "size": size[order]}
+
+
+def images_at(places: Sequence[tuple[Path, int]], columns: Sequence[str]) -> list[dict[str, Any]]:
+    """These rows of `iter_images`, each with its file's attributes."""
+    found = {}
+    for path in {path for path, _ in places}:
+        ((attributes, table),) = iter_images(path, columns)
+        for row in (row for its, row in places if its == path):
+            # Copies, so that a row does not keep its whole file in memory.
+            found[path, row] = attributes | {name: x[row].copy() for name, x in table.items()}
+    return [found[place] for place in places]
+
+
 def read_images(folder: str | PathLike[str], columns: Sequence[str] | None = None) -> Table:
     """The rows of `iter_images` as one table."""
     return join_tables([table for _, table in iter_images(folder, columns)])

@@ -59,7 +59,7 @@ def command(
     from fact_filter.display import picking
     from fact_filter.feed.files import open_recording
     from fact_filter.feed.survey import Account
-    from fact_filter.receiver.images import is_received, iter_images
+    from fact_filter.receiver.images import images_at, is_received, iter_sizes
 
     out = out or Path(f"{file.name.split('.')[0] or 'events'}.png")
     drawing.check_picture_path(out, force)
@@ -68,8 +68,9 @@ def command(
     if is_received(file):
         if model or any(calibration):
             raise ValueError("received images are calibrated and cleaned already")
-        files = iter_images(file, drawing.OF_SUMMARIES)
-        rows, simulated = picking.received(files, event, count, brightest, skip)
+        places = picking.received(iter_sizes(file), event, count, brightest, skip)
+        rows = images_at(places, drawing.OF_SUMMARIES)
+        simulated = any(row.get("simulated") for row in rows)
         views = [drawing.EventView.of_received(row) for row in rows]
     else:
         options = NightOptions(calibrations).options(calibration, seed)

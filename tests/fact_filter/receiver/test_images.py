@@ -130,6 +130,9 @@ def test_show_draws_them(night, cli, tmp_path):
     images = read_images(night, ["size"])
     shown = cli.figures("show", night, "--brightest", "--count", 1, "--out", "a.png")
     assert set(shown["numbers"]) <= set(images["event_num"][images["size"] == images["size"].max()])
+    first = len(images["size"]) // 2 - 1  # so that they come from both files
+    shown = cli.figures("show", night, "--skip", first, "--count", 3, "--out", "d.png")
+    assert shown["numbers"] == images["event_num"][first : first + 3].tolist()
     number = int(images["event_num"][-1])
     assert cli.figures("show", night, "--event", number, "--out", "b.png")["numbers"] == [number]
     assert "no image has" in cli.error("show", night, "--event", 999, "--out", "c.png")
