@@ -43,9 +43,10 @@ def test_an_installed_sdist_runs_the_demo_and_builds_for_a_board(tmp_path):
     succeed(here / "board/fact-filterd", "--self-test", cwd=here)
 
     # The oldest x86-64 CPU that NumPy supports has no AVX. But where OpenBLAS is held to the
-    # kernels of another, NumPy needs that one.
+    # kernels of another, NumPy needs that one. Its argsort for AVX2 goes wrong under qemu 7.2.
     oldest = os.environ.get("OPENBLAS_CORETYPE", "Nehalem")
-    old_cpu = "qemu-x86_64", "-cpu", oldest, here / "venv/bin/python", "-m", "fact_filter"
+    qemu = "qemu-x86_64", "-cpu", oldest, "-E", "NPY_DISABLE_CPU_FEATURES=X86_V3"
+    old_cpu = *qemu, here / "venv/bin/python", "-m", "fact_filter"
     gammas = "--particle", "gamma", "--events", "3", "--jobs", "1"
     succeed(*old_cpu, "simulate", *gammas, "--out", "old.csv", cwd=here)
     (here / "old.csv.gz").write_bytes(gzip.compress((here / "old.csv").read_bytes()))
